@@ -1,0 +1,52 @@
+find_package(Boost 1.81 REQUIRED COMPONENTS json url)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(edit REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(secret REQUIRED IMPORTED_TARGET libsecret-1)
+
+add_compile_definitions(KARSA_VERSION="${PROJECT_VERSION}")
+
+# One static library per layer, from the sources in its folder. A program takes only the objects that it uses,
+# and --as-needed drops the shared libraries of the rest.
+function(add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(karsa_${name} STATIC ${sources})
+  target_link_libraries(karsa_${name} PUBLIC ${ARGN})
+  if(NOT name STREQUAL base)
+    target_precompile_headers(karsa_${name} REUSE_FROM karsa_base)
+  endif()
+endfunction()
+
+add_layer(base Boost::json Boost::url fmt::fmt OpenSSL::SSL PkgConfig::secret PkgConfig::systemd Threads::Threads)
+target_precompile_headers(karsa_base PRIVATE
+  <algorithm> <filesystem> <functional> <map> <thread> <variant> <boost/describe.hpp> <boost/json.hpp> <fmt/format.h>)
+add_layer(store karsa_base SQLite::SQLite3)
+add_layer(api karsa_store)
+add_layer(features karsa_api)
+add_layer(runtime karsa_features karsa_helper_protocol)
+add_layer(net karsa_runtime)
+add_layer(worker karsa_base)
+add_layer(cli karsa_base PkgConfig::edit)
+
+function(add_program name main)
+  add_executable(${name} ${main})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+add_program(karsad main.cpp karsa_net)
+add_program(karsa-worker worker/main.cpp karsa_worker)
+add_program(karsa cli/main.cpp karsa_cli)
+
+# The programs find these at ../share, in the build as well as installed.
+file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/assets assets/*)
+foreach(asset IN LISTS assets)
+  configure_file(assets/${asset} ${PROJECT_BINARY_DIR}/share/${asset} COPYONLY NO_SOURCE_PERMISSIONS)
+endforeach()
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/docs/*.md)
+foreach(page IN LISTS pages)
+  configure_file(${PROJECT_SOURCE_DIR}/docs/${page} ${PROJECT_BINARY_DIR}/share/manual/${page} COPYONLY NO_SOURCE_PERMISSIONS)
+endforeach()

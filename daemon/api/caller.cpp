@@ -1,0 +1,50 @@
+#include "api/caller.hpp"
+
+#include "base/digest.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace karsa {
+
+UserId person_id(std::string_view login) { return UserId("user_" + sha256(login).substr(0, 14)); }
+
+Caller Caller::person(Account account) {
+  auto id = person_id(account.name);
+  return {std::move(id), std::move(account), {}, {}};
+}
+
+void enrol(Transaction& tx, const Account& account) {
+  const auto id = person_id(account.name);
+  if (auto person = find_document(tx.db, id.str())) {
+    if ((*person)["_uid"].integer() == account.uid) return;
+    person->frontmatter["_uid"] = account.uid;
+    return save_document(tx, *person);
+  }
+  auto handle = to_lower(account.name);
+  std::ranges::replace_if(
+      handle, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
+  if (resolve_document(tx.db, in_collection({}, "user"), handle)) handle += fmt::format("-{}", account.uid);
+  Document person{
+      id.str(), {}, "user", {{"_slug", handle}, {"name", account.name}, {"kind", "person"}, {"_uid", account.uid}}, ""};
+  insert_document(tx, person, id);
+}
+
+Condition projects_of(const Caller& caller) {
+  auto projects = in_collection({}, "project");
+  if (!caller.is_person()) return projects.also(field_is("id", caller.project.str()));
+  return projects.also({"id IN (SELECT project FROM member WHERE person = ?)", {json::value(caller.user.str())}});
+}
+
+ProjectId enter_project(Database& db, const Caller& caller, std::string_view reference) {
+  // A call that was on its way when the run ended must not take effect.
+  if (!caller.is_person() && get_document(db, caller.run.str())["status"] != "running") {
+    fail(Reason::forbidden, "this run has ended; an agent has no access between its runs");
+  }
+  if (reference.empty()) return caller.project;
+  const auto project = resolve_document(db, projects_of(caller), reference);
+  if (!project)
+    fail(Reason::not_found, "you have no project '{}'; `karsa project list` shows yours", excerpt(reference, 60));
+  return ProjectId(project->id);
+}
+
+}  // namespace karsa

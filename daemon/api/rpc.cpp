@@ -1,0 +1,116 @@
+#include "api/rpc.hpp"
+
+#include "base/text.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr size_t kMaxBatchCalls = 1000;
+constexpr size_t kMaxBatchReplyBytes = size_t{64} << 20U;
+
+// JSON-RPC's own codes. Karsa's errors are told apart by their reason.
+enum Code : int16_t {
+  kParseError = -32700,
+  kBadRequest = -32600,
+  kNoMethod = -32601,
+  kBadParams = -32602,
+  kInternal = -32603,
+  kRefused = -32000
+};
+
+using Done = std::function<void(std::string)>;
+
+json::object error_with_code(const Error& error, Code code) {
+  return {{"code", code}, {"message", error.what()}, {"data", json::object{{"reason", name_of(error.reason())}}}};
+}
+
+std::string reply_text(const json::value& id, std::string_view key, const json::value& content) {
+  return fmt::format(R"({{"jsonrpc":"2.0","id":{},"{}":{}}})", json::serialize(id), key, json::serialize(content));
+}
+
+void read_call(json::value& call, Request& request) {
+  if (!call.is_object() || !JsonView(call)["method"].value().is_string()) {
+    fail(Reason::invalid, R"(a call is an object such as {{"method": "karsa/chat/list", "params": {{}}}})");
+  }
+  for (auto& [key, value] : call.get_object()) {
+    if (key == "method") {
+      request.method = value.get_string();
+    } else if (key == "params" && value.is_object()) {
+      request.params = std::move(value.get_object());
+    } else if (key == "params" && !value.is_null()) {
+      fail(Reason::invalid, "`params` must be an object");
+    } else if (key != "params" && key != "id" && key != "jsonrpc") {
+      fail(Reason::invalid, "a call has no member `{}`; params go inside `params`", excerpt(key, 60));
+    }
+  }
+}
+
+void serve_call(Gate& gate, Request request, json::value call, Done done) {
+  json::value id = JsonView(call)["id"].value();
+  try {
+    read_call(call, request);
+  } catch (const Error& error) {
+    return done(reply_text(id, "error", error_with_code(error, kBadRequest)));
+  }
+  const bool known = gate.knows(request.method);
+  gate.call(std::move(request), [id = std::move(id), known, done = std::move(done)](const Reply& reply) {
+    const auto* error = std::get_if<Error>(&reply);
+    if (error == nullptr) return done(reply_text(id, "result", std::get<json::value>(reply)));
+    done(reply_text(id, "error", known ? to_json(*error) : error_with_code(*error, kNoMethod)));
+  });
+}
+
+// Calls run in order, so that each sees what the one before it did.
+class Batch : public std::enable_shared_from_this<Batch> {
+ public:
+  Batch(Gate& gate, Request common, json::array calls, Done done)
+      : gate_(gate), common_(std::move(common)), calls_(std::move(calls)), done_(std::move(done)) {}
+
+  void proceed() {
+    if (next_ == calls_.size()) return done_(std::move(replies_) + "]");
+    auto request = common_;
+    if (!request.idempotency_key.empty()) request.idempotency_key += fmt::format("#{}", next_);
+    auto record = [self = shared_from_this()](const std::string& reply) {
+      self->replies_ += (self->replies_.empty() ? "[" : ",") + reply;
+      self->proceed();
+    };
+    auto call = std::move(calls_[next_++]);
+    if (replies_.size() <= kMaxBatchReplyBytes) return serve_call(gate_, std::move(request), std::move(call), record);
+    const Error full(Reason::too_large, "not run: the batch's replies exceed 64 MiB; send smaller batches");
+    record(reply_text(JsonView(call)["id"].value(), "error", to_json(full)));
+  }
+
+ private:
+  Gate& gate_;
+  Request common_;
+  json::array calls_;
+  Done done_;
+  size_t next_ = 0;
+  std::string replies_;
+};
+
+}  // namespace
+
+json::object to_json(const Error& error) {
+  if (error.reason() == Reason::invalid) return error_with_code(error, kBadParams);
+  return error_with_code(error, error.reason() == Reason::internal ? kInternal : kRefused);
+}
+
+void serve_rpc(Gate& gate, Request common, std::string_view body, Done done) {
+  json::value parsed;
+  try {
+    parsed = parse_json(body, "the request");
+  } catch (const Error& error) {
+    return done(reply_text(nullptr, "error", error_with_code(error, kParseError)));
+  }
+  if (!parsed.is_array()) return serve_call(gate, std::move(common), std::move(parsed), std::move(done));
+  auto& calls = parsed.get_array();
+  if (calls.empty() || calls.size() > kMaxBatchCalls) {
+    const Error error(calls.empty() ? Reason::invalid : Reason::too_large,
+                      fmt::format("a batch holds 1 to {} calls", kMaxBatchCalls));
+    return done(reply_text(nullptr, "error", error_with_code(error, kBadRequest)));
+  }
+  std::make_shared<Batch>(gate, std::move(common), std::move(calls), std::move(done))->proceed();
+}
+
+}  // namespace karsa

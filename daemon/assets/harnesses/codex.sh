@@ -1,0 +1,10 @@
+#!/bin/sh
+# Usage: codex.sh PROGRAM
+set -eu
+# Codex's home is new at every launch, so nothing left there becomes its settings. Only its sessions last.
+export CODEX_HOME=/var/tmp/codex
+mkdir -p "$CODEX_HOME" "$HOME/.codex/sessions"
+ln -s "$HOME/.codex/sessions" "$CODEX_HOME/sessions"
+cat /karsa/share/harnesses/codex.toml /karsa/config/codex.toml > "$CODEX_HOME/config.toml"
+sh /karsa/share/harnesses/instructions.sh > "$CODEX_HOME/AGENTS.md"
+exec "$@" app-server

@@ -1,0 +1,15 @@
+#!/bin/sh
+# Usage: opencode.sh PROGRAM
+set -eu
+sh /karsa/share/harnesses/instructions.sh > /var/tmp/instructions.md
+
+# Its settings come from Karsa's read-only folder alone, which also keeps it from fetching plugins at each start.
+mkdir -p "$HOME/.config"
+[ -L "$HOME/.config/opencode" ] || rm -rf "$HOME/.config/opencode"
+rm -rf "$HOME/.opencode"
+ln -sfT /karsa/config "$HOME/.config/opencode"
+
+export OPENCODE_CONFIG=/karsa/share/harnesses/opencode.json OPENCODE_DISABLE_PROJECT_CONFIG=1
+export OPENCODE_DISABLE_AUTOUPDATE=1 OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_DISABLE_LSP_DOWNLOAD=1
+export OPENCODE_DISABLE_SHARE=1 OPENCODE_DISABLE_DEFAULT_PLUGINS=1
+exec "$@" acp --pure

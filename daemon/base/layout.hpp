@@ -1,0 +1,29 @@
+// Where an instance keeps its files: the installed one, or one wholly under a folder.
+#pragma once
+
+#include <sys/un.h>
+
+#include "base/fd.hpp"
+#include "base/files.hpp"
+
+namespace karsa {
+
+struct Layout {
+  fs::path state = "/var/lib/karsa";
+  fs::path settings = "/etc/karsa";
+  fs::path run = "/run/karsa";
+  fs::path log = "/var/log/karsa.log";  // where there is no journal
+
+  static Layout under(const fs::path& root) { return {root / "state", root / "etc", root / "run", root / "karsa.log"}; }
+
+  fs::path socket() const { return run / "karsa.sock"; }
+  fs::path helper_socket() const { return run / "privhelper.sock"; }
+  fs::path keyring_socket() const { return run / "keyring.sock"; }
+  fs::path database() const { return state / "karsa.db"; }
+};
+
+sockaddr_un unix_address(const fs::path& path);
+// An empty descriptor, with errno set, if nobody listens.
+Fd connect_unix(const fs::path& path, int type);
+
+}  // namespace karsa

@@ -1,0 +1,59 @@
+#include "base/settings.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace karsa {
+namespace {
+
+uint32_t whole_number(std::string_view name, std::string_view value) {
+  const auto number = to_number<uint32_t>(value);
+  if (!number) fail(Reason::invalid, "{} must be a whole number, not '{}'", name, value);
+  return *number;
+}
+
+void apply(Settings& settings, std::string_view name, std::string_view value) {
+  if (name == "idle_seconds") {
+    settings.idle_time = std::chrono::seconds(whole_number(name, value));
+  } else if (name == "min_free_memory_mb") {
+    settings.min_free_memory_mb = whole_number(name, value);
+  } else if (name == "npm_registry") {
+    settings.npm_registry = value;
+  } else if (name == "ca_file") {
+    settings.ca_file = value;
+  } else {
+    fail(Reason::invalid, "there is no setting '{}'", name);
+  }
+}
+
+// Without quotes, and without a comment at the end of the line.
+std::string_view bare_value(std::string_view value) {
+  value = trim(value.substr(0, std::min(value.find(" #"), value.find("\t#"))));
+  const bool quoted = value.size() >= 2 && value.front() == value.back() && contains("\"'", value.substr(0, 1));
+  return quoted ? value.substr(1, value.size() - 2) : value;
+}
+
+}  // namespace
+
+Settings parse_settings(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  Settings settings;
+  size_t number = 0;
+  for (auto line : split(text, '\n')) {
+    ++number;
+    line = trim(line);
+    if (line.empty() || line.starts_with('#')) continue;
+    try {
+      const auto equals = line.find('=');
+      if (equals == std::string_view::npos) fail(Reason::invalid, "expected NAME = VALUE, in UTF-8");
+      apply(settings, to_lower(trim(line.substr(0, equals))), bare_value(line.substr(equals + 1)));
+    } catch (const Error& error) {
+      fail(Reason::invalid, "karsa.conf, line {}: {}", number, error.what());
+    }
+  }
+  return settings;
+}
+
+Settings load_settings(const fs::path& file) { return fs::exists(file) ? parse_settings(read_file(file)) : Settings{}; }
+
+}  // namespace karsa

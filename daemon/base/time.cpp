@@ -1,0 +1,35 @@
+#include "base/time.hpp"
+
+#include <fmt/chrono.h>
+
+#include <charconv>
+#include <ctime>
+
+namespace karsa {
+
+using namespace std::chrono_literals;
+
+std::string to_timestamp(Time time) {
+  const auto whole = std::chrono::floor<std::chrono::seconds>(time);
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(whole.time_since_epoch().count()), (time - whole).count());
+}
+
+std::optional<Time> from_timestamp(std::string_view text) {
+  const std::string terminated(text);
+  std::tm parts{};
+  const char* rest = ::strptime(terminated.c_str(), "%Y-%m-%dT%H:%M:%S.", &parts);
+  if (rest == nullptr) return std::nullopt;
+  int milliseconds = 0;
+  std::from_chars(rest, terminated.data() + terminated.size(), milliseconds);
+  return Time(std::chrono::seconds(::timegm(&parts)) + Duration(milliseconds));
+}
+
+std::string roughly(Duration span) {
+  if (span < 1s) return fmt::format("{} ms", span.count());
+  if (span < 2min) return fmt::format("{} s", span / 1s);
+  if (span < 2h) return fmt::format("{} min", span / 1min);
+  if (span < 48h) return fmt::format("{} h", span / 1h);
+  return fmt::format("{} d", span / 24h);
+}
+
+}  // namespace karsa

@@ -1,0 +1,151 @@
+#include "cli/client.hpp"
+
+#include <netinet/in.h>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+
+#include <cstring>
+#include <thread>
+
+#include "base/enums.hpp"
+
+namespace karsa::cli {
+namespace {
+
+namespace http = boost::beast::http;
+
+constexpr auto kLongestRestart = std::chrono::seconds(60);
+
+[[noreturn]] void connection_lost() {
+  throw ConnectionLost(Reason::unavailable,
+                       "Karsa closed the connection before it answered; `karsa status` shows whether it is running");
+}
+
+}  // namespace
+
+Endpoint Endpoint::from_environment() {
+  constexpr std::string_view kLoopback = "http://127.0.0.1:";
+  if (const char* socket = std::getenv("KARSA_SOCKET"); socket != nullptr && *socket != '\0') return {.socket = socket};
+  const char* given = std::getenv("KARSA_API_BASE");
+  if (given == nullptr) return {.socket = Layout{}.socket()};
+  const std::string_view base = given;
+  const auto path = std::min(base.find('/', kLoopback.size()), base.size());
+  const auto port = base.starts_with(kLoopback)
+                        ? to_number<uint16_t>(base.substr(kLoopback.size(), path - kLoopback.size()))
+                        : std::nullopt;
+  if (!port) fail(Reason::invalid, "KARSA_API_BASE is not what a sandbox sets it to; unset it");
+  return {.gateway_port = *port, .gateway_path = std::string(base.substr(path))};
+}
+
+Fd Endpoint::connect() const {
+  if (is_sandbox()) {
+    Fd connection(check(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
+    const sockaddr_in address{
+        .sin_family = AF_INET, .sin_port = htons(gateway_port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    check(::connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "reach Karsa");
+    return connection;
+  }
+  Fd connection = connect_unix(socket, SOCK_STREAM);
+  if (connection) return connection;
+  const auto* advice = errno == EACCES ? "cannot be reached" : "is not running";
+  throw ConnectionLost(Reason::unavailable, fmt::format("Karsa {} ({}: {}). Start it with `sudo karsa start`.", advice,
+                                                        socket.string(), std::strerror(errno)));
+}
+
+std::string Endpoint::base(std::string_view project) const {
+  if (project.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") !=
+      std::string_view::npos) {
+    fail(Reason::invalid, "'{}' is not a project's slug or id; `karsa project list` shows them", project);
+  }
+  return project.empty() ? gateway_path : fmt::format("{}/project/{}", gateway_path, project);
+}
+
+void HttpClient::send(std::string_view method, std::string_view target, std::string_view body,
+                      std::string_view more_headers) {
+  const auto request = fmt::format("{} {} HTTP/1.1\r\nHost: karsa\r\nContent-Length: {}\r\n{}\r\n{}", method, target,
+                                   body.size(), more_headers, body);
+  // If the daemon has hung up, it has usually said why; `receive` reads that.
+  for (std::string_view rest = request; !rest.empty();) {
+    const auto sent = retry_interrupted([&] { return ::send(fd(), rest.data(), rest.size(), MSG_NOSIGNAL); });
+    if (sent < 0) return;
+    rest.remove_prefix(static_cast<size_t>(sent));
+  }
+}
+
+std::string HttpClient::read_some() {
+  std::array<char, 65536> chunk;  // NOLINT(cppcoreguidelines-pro-type-member-init): read fills it
+  const auto size = retry_interrupted([&] { return ::read(fd(), chunk.data(), chunk.size()); });
+  return {chunk.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
+std::string HttpClient::receive() { return receive(Extent::whole); }
+std::string HttpClient::receive_head() { return receive(Extent::head); }
+
+std::string HttpClient::receive(Extent extent) {
+  http::response_parser<http::string_body> parser;
+  parser.body_limit(UINT64_MAX);
+  std::string unparsed;
+  while (!parser.is_done()) {
+    boost::system::error_code error = http::error::need_more;
+    if (!unparsed.empty()) unparsed.erase(0, parser.put(boost::asio::buffer(unparsed), error));
+    if (extent == Extent::head && parser.is_header_done() && parser.get().result_int() < 400) return unparsed;
+    if (!error) continue;
+    const auto more = error == http::error::need_more ? read_some() : "";
+    if (more.empty()) connection_lost();
+    unparsed += more;
+  }
+  if (parser.get().result_int() >= 400) result_of(parser.get().body());
+  return std::move(parser.get().body());
+}
+
+json::value result_of(std::string_view reply) {
+  auto parsed = parse_json_or_null(reply);
+  if (const auto error = JsonView(parsed)["error"]) {
+    throw Error(enum_named<Reason>(error["data"]["reason"].text()).value_or(Reason::internal),
+                error["message"].string());
+  }
+  if (!JsonView(parsed).object().contains("result"))
+    fail(Reason::internal, "the reply is not Karsa's; check KARSA_SOCKET");
+  return std::move(parsed.at("result"));
+}
+
+EventFeed::EventFeed(Endpoint endpoint, std::string project, std::string chat, std::string cursor)
+    : endpoint_(std::move(endpoint)), project_(std::move(project)), chat_(std::move(chat)), cursor_(std::move(cursor)) {
+  open();
+}
+
+void EventFeed::open() {
+  http_.emplace(endpoint_);
+  http_->send("GET", fmt::format("{}/events{}{}", endpoint_.base(project_), chat_.empty() ? "" : "?chat=", chat_), "",
+              cursor_.empty() ? "" : fmt::format("Last-Event-ID: {}\r\n", cursor_));
+  unread_ = http_->receive_head();
+  lines_ = {};
+}
+
+void EventFeed::reopen() {
+  const auto deadline = std::chrono::steady_clock::now() + kLongestRestart;
+  for (;;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    try {
+      return open();
+    } catch (const ConnectionLost&) {
+      if (std::chrono::steady_clock::now() > deadline) throw;
+    }
+  }
+}
+
+std::vector<json::value> EventFeed::read() {
+  const auto chunk = has_unread() ? std::exchange(unread_, {}) : http_->read_some();
+  if (chunk.empty()) reopen();
+  std::vector<json::value> events;
+  // The cursor moves on only once its event has arrived whole.
+  lines_.feed(chunk, [&](std::string_view line) {
+    if (line.starts_with("id: ")) return void(frame_id_ = line.substr(4));
+    if (line.starts_with("event: ")) return;
+    if (line.starts_with("data: ")) events.push_back(parse_json_or_null(line.substr(6)));
+    if (!frame_id_.empty()) cursor_ = std::exchange(frame_id_, {});
+  });
+  return events;
+}
+
+}  // namespace karsa::cli

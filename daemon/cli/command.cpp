@@ -1,0 +1,97 @@
+#include "cli/command.hpp"
+
+#include <poll.h>
+
+namespace karsa::cli {
+
+const std::vector<std::string>& Invocation::values(std::string_view name) const {
+  static const std::vector<std::string> none;
+  const auto found = given_.find(name);
+  return found == given_.end() ? none : found->second;
+}
+
+json::value Invocation::number(std::string_view name) const {
+  if (!has(name)) return nullptr;
+  const auto parsed = to_number<int64_t>(value(name));
+  if (!parsed) throw UsageError(fmt::format("{} takes a whole number, not '{}'", name, value(name)));
+  return *parsed;
+}
+
+const Endpoint& Invocation::endpoint() {
+  if (!endpoint_) endpoint_ = Endpoint::from_environment();
+  return *endpoint_;
+}
+
+const std::string& Invocation::project() {
+  if (!project_.empty()) return project_;
+  const char* preset = std::getenv("KARSA_PROJECT");
+  project_ = has("--project") ? value("--project") : preset != nullptr ? preset : "";
+  if (project_.empty() && !endpoint().is_sandbox()) {
+    std::error_code deleted;
+    const auto current =
+        call_server("karsa/project/current", {{"directory", printable(fs::current_path(deleted).string())}});
+    project_ = JsonView(current)["frontmatter"]["_slug"].text();
+  }
+  return project_;
+}
+
+json::value Invocation::post(std::string_view project, std::string_view method, json::object params) {
+  // A connection with something to read is one that a restart has closed.
+  pollfd stale{http_ ? http_->fd() : -1, POLLIN, 0};
+  if (!http_ || ::poll(&stale, 1, 0) > 0) http_.emplace(endpoint());
+  http_->send("POST", endpoint().base(project) + "/rpc", rpc_body(method, std::move(params)));
+  return result_of(http_->receive());
+}
+
+json::value Invocation::call(std::string_view method, json::object params) {
+  return post(project(), method, std::move(params));
+}
+json::value Invocation::call_server(std::string_view method, json::object params) {
+  return post("", method, std::move(params));
+}
+
+json::array Invocation::list_all(std::string_view collection, json::object params) {
+  constexpr size_t kPage = 1000;
+  const auto method = fmt::format("karsa/{}/list", collection);
+  const bool server_wide = collection == "project" || collection == "secret";
+  params["limit"] = kPage;
+  json::array all;
+  for (;;) {
+    auto page = server_wide ? call_server(method, params) : call(method, params);
+    std::ranges::move(page.as_array(), std::back_inserter(all));
+    if (page.as_array().size() < kPage) return all;
+    params["after"] = all.back().at("id");
+  }
+}
+
+bool Invocation::printed_json(const json::value& result) const {
+  if (has("--json")) print_json(result);
+  return has("--json");
+}
+
+int Invocation::report(const json::value& result, std::string_view text) const {
+  if (!printed_json(result)) say(text);
+  return 0;
+}
+
+void Invocation::confirm(std::string_view question) const {
+  if (has("--yes")) return;
+  if (!can_ask()) fail(Reason::invalid, "{} Add --yes to go ahead.", question);
+  if (!ask_yes_or_no(question, false)) fail(Reason::invalid, "nothing was changed");
+}
+
+std::string text_argument(const std::string& given) {
+  if (given != "-") return given;
+  auto text = read_to_end(STDIN_FILENO, "read standard input");
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return replace_all(std::move(text), "\r\n", "\n");
+}
+
+std::string rpc_body(std::string_view method, json::object params) {
+  auto body = json::serialize(json::object{{"method", method}, {"params", std::move(params)}});
+  if (parse_json_or_null(body).is_null())
+    fail(Reason::invalid, "the text is not UTF-8; convert it, for example with `iconv -t UTF-8`");
+  return body;
+}
+
+}  // namespace karsa::cli

@@ -1,0 +1,164 @@
+// karsa agent …
+#include "cli/commands/commands.hpp"
+
+namespace karsa::cli {
+namespace {
+
+json::value get_agent(Invocation& invocation) {
+  return invocation.call("karsa/user/get", {{"id", invocation.value("AGENT")}});
+}
+
+json::value wake_of_app(Invocation& invocation) {
+  return invocation.call("karsa/app/check", {{"id", invocation.value("--app")}}).at("harness").at("wake");
+}
+
+std::string app_of(JsonView agent, const json::array& apps) {
+  const auto* app =
+      std::ranges::find_if(apps, [&](JsonView one) { return one["frontmatter"]["wake"] == agent["wake"].text(); });
+  return app == apps.end() ? "" : JsonView(*app)["frontmatter"]["_slug"].string();
+}
+
+std::string network_of(JsonView agent) {
+  auto text = agent["network"]["mode"].string();
+  for (const JsonView host : agent["network"]["allow"].items()) text += ", " + host.string();
+  return text;
+}
+
+// What `create` and `update` both take, as the op's frontmatter and body.
+json::object with_options(Invocation& invocation, const char* key, json::object fields) {
+  if (invocation.has("--app")) fields["wake"] = wake_of_app(invocation);
+  if (invocation.has("--name")) fields["name"] = invocation.value("--name");
+  if (invocation.has("--concurrency")) fields["concurrency_limit"] = invocation.number("--concurrency");
+  json::object params{{key, std::move(fields)}};
+  if (invocation.has("--persona")) params["body"] = text_argument(invocation.value("--persona"));
+  return params;
+}
+
+int create(Invocation& invocation) {
+  const auto agent = invocation.call("karsa/user/create",
+                                     with_options(invocation, "frontmatter", {{"_slug", invocation.value("HANDLE")}}));
+  const auto fields = JsonView(agent)["frontmatter"];
+  return invocation.report(
+      agent, fmt::format("Created @{}. It runs as {}.", fields["_slug"].text(), fields["_os_user"].text()));
+}
+
+int update(Invocation& invocation) {
+  json::object patch;
+  if (invocation.has("--handle")) patch["_slug"] = invocation.value("--handle");
+  auto params = with_options(invocation, "patch", std::move(patch));
+  params["id"] = invocation.value("AGENT");
+  return invocation.report(invocation.call("karsa/user/update", params), "Updated. It applies from the next turn.");
+}
+
+int list(Invocation& invocation) {
+  const auto agents = invocation.list_all("user", {{"q", "kind = 'agent'"}});
+  if (invocation.printed_json(agents)) return 0;
+  const auto apps = invocation.list_all("app");
+  const auto running = invocation.list_all("run", {{"q", "status = 'running'"}});
+  const auto chat = invocation.call("karsa/collection/get", {{"id", "chat"}});
+  std::vector<Row> rows;
+  for (const JsonView agent : agents) {
+    const auto fields = agent["frontmatter"];
+    const bool working =
+        std::ranges::any_of(running, [&](JsonView run) { return run["frontmatter"]["user_id"] == agent["id"].text(); });
+    const bool is_default = JsonView(chat)["frontmatter"]["config"]["default_ai_reply_user_id"] == agent["id"].text();
+    rows.push_back({"@" + fields["_slug"].string(), app_of(fields, apps), working ? "working" : "idle",
+                    network_of(fields), is_default ? "default" : ""});
+  }
+  print_table({"AGENT", "APP", "STATE", "NETWORK", ""}, rows);
+  return 0;
+}
+
+int show(Invocation& invocation) {
+  const auto result = get_agent(invocation);
+  if (invocation.printed_json(result)) return 0;
+  const JsonView agent(result);
+  const auto fields = agent["frontmatter"];
+  std::string folders;
+  for (const JsonView folder : fields["file_access"]["folders"].items()) {
+    folders += fmt::format("{}{}\n", folder["path"].text(), folder["write"].is_true() ? "" : " (read-only)");
+  }
+  print_fields({{"agent", "@" + fields["_slug"].string()},
+                {"name", fields["name"].string()},
+                {"id", agent["id"].string()},
+                {"os user", fields["_os_user"].string()},
+                {"app", app_of(fields, invocation.list_all("app"))},
+                {"network", network_of(fields)},
+                {"folders", std::string(trim(folders))},
+                {"persona", std::string(trim(agent["body"].text()))}});
+  return 0;
+}
+
+int network(Invocation& invocation) {
+  auto agent = get_agent(invocation);
+  if (invocation.has("--mode") || invocation.has("--allow") || invocation.has("--remove")) {
+    json::array allow;
+    const auto& removed = invocation.values("--remove");
+    const auto before = JsonView(agent)["frontmatter"]["network"]["allow"].items();
+    for (const auto& host : removed) {
+      if (std::ranges::count(before, json::value(host)) == 0)
+        fail(Reason::not_found, "{} is not on the list: {}", host, network_of(JsonView(agent)["frontmatter"]));
+    }
+    std::ranges::copy_if(before, std::back_inserter(allow),
+                         [&](JsonView host) { return std::ranges::count(removed, host.text()) == 0; });
+    for (const auto& host : invocation.values("--allow")) allow.emplace_back(host);
+    json::object patch{{"allow", allow}};
+    if (invocation.has("--mode")) patch["mode"] = invocation.value("--mode");
+    agent = invocation.call("karsa/user/update", {{"id", agent.at("id")}, {"patch", json::object{{"network", patch}}}});
+  }
+  return invocation.report(agent, network_of(JsonView(agent)["frontmatter"]));
+}
+
+int make_default(Invocation& invocation) {
+  json::value result;
+  for (const auto& [collection, field] :
+       {std::pair{"task", "default_assignee_id"}, std::pair{"chat", "default_ai_reply_user_id"}}) {
+    const json::object config{{field, invocation.value("AGENT")}};
+    result =
+        invocation.call("karsa/collection/update", {{"id", collection}, {"patch", json::object{{"config", config}}}});
+  }
+  return invocation.report(result, "It now answers when nobody is mentioned.");
+}
+
+int remove(Invocation& invocation) {
+  const auto agent = get_agent(invocation);
+  invocation.confirm(
+      fmt::format("Delete @{}, with its OS user, notes and secrets?", JsonView(agent)["frontmatter"]["_slug"].text()));
+  return invocation.report(invocation.call("karsa/user/delete", {{"id", agent.at("id")}}), "Deleted.");
+}
+
+}  // namespace
+
+Commands agent_commands() {
+  const Argument agent{"AGENT", required, "Its handle, such as @reviewer, or its id"};
+  const Argument app{"--app", optional, "The installed app that runs it"};
+  const Argument name{"--name", optional, "The name shown"};
+  const Argument persona{"--persona", optional, "Its persona; - reads it from standard input"};
+  const Argument concurrency{"--concurrency", optional, "How many turns it takes at once"};
+  return {{"agent", "A project's agents"},
+          {"agent create",
+           "Create an agent, with its own OS user",
+           {{"HANDLE", required, "Such as reviewer"}, app, name, persona, concurrency},
+           create},
+          {"agent list", "List the agents", {}, list},
+          {"agent show", "Show an agent's rights and persona", {agent}, show},
+          {"agent update",
+           "Change an agent",
+           {agent, {"--handle", optional, "Its new handle"}, app, name, persona, concurrency},
+           update},
+          {"agent network",
+           "Show or change where an agent may connect",
+           {agent,
+            {"--mode", optional, "auto opens public hosts; none opens only those allowed"},
+            {"--allow", repeated, "HOST, HOST:PORT, *.DOMAIN or localhost:PORT"},
+            {"--remove", repeated, "Take a host off the list"}},
+           network},
+          {"agent default", "Make an agent the default responder and worker", {agent}, make_default},
+          {"agent exec",
+           "Run a command in an agent's sandbox, passing its streams and exit code",
+           {agent, {"COMMAND", words, "The command, after --"}},
+           exec_in_sandbox},
+          {"agent delete", "Delete an agent", {agent}, remove}};
+}
+
+}  // namespace karsa::cli

@@ -1,0 +1,109 @@
+// karsa ask, and karsa chat's commands.
+#include <csignal>
+
+#include "cli/commands/awaited.hpp"
+#include "cli/commands/commands.hpp"
+
+namespace karsa::cli {
+namespace {
+
+void leave_waiting(int signal) {
+  constexpr std::string_view kNote =
+      "\nThe agent goes on, and answers in `karsa chat`. To stop it: `karsa run list`, `karsa run cancel ID`.\n";
+  [[maybe_unused]] const auto written = ::write(STDERR_FILENO, kNote.data(), kNote.size());
+  ::signal(signal, SIG_DFL);
+  ::raise(signal);
+}
+
+int await_answers(Invocation& invocation, EventFeed& feed, JsonView posted) {
+  Awaited awaited;
+  const bool woke_someone = awaited.add(posted);
+  const bool several = awaited.size() > 1;
+  Handles handles(invocation);
+  ProgressLine progress;
+  int code = 0;
+  ::signal(SIGINT, leave_waiting);
+  for (;;) {
+    for (const JsonView event : feed.read()) {
+      if (event["type"] == "karsa/chat/deleted" && !awaited.empty()) fail(Reason::not_found, "the chat was deleted");
+      if (event["type"] == "karsa/message/deleted" && event["payload"]["id"] == posted["id"].text())
+        fail(Reason::not_found, "the message was deleted");
+      const auto message = message_in(event);
+      const auto fields = message["frontmatter"];
+      if (fields["kind"] == "progress") progress.show(message["body"].text());
+      const bool is_answer = awaited.settle(message) || (!woke_someone && fields["reply_to"] == posted["id"].text());
+      if (!is_answer && fields["kind"] != "notice") continue;
+      progress.clear();
+      const auto text =
+          (several && is_answer ? handles.of(fields["_created_by"]) + ": " : "") + message["body"].string();
+      if (fields["kind"] != "reply") warn(text);
+      if (!is_answer) continue;
+      if (!invocation.printed_json(message.value()) && fields["kind"] == "reply") say(text);
+      if (fields["kind"] != "reply") code = 1;
+      if (awaited.empty()) return code;
+    }
+  }
+}
+
+int ask(Invocation& invocation) {
+  std::span words_given(invocation.values("TEXT"));
+  json::value agent;
+  if (words_given.size() > 1 && words_given[0].starts_with('@') && !contains(words_given[0], " ") &&
+      !words_given[1].starts_with('@')) {
+    agent = words_given[0];
+    words_given = words_given.subspan(1);
+  }
+  if (words_given.empty()) throw UsageError("what should be asked? As in `karsa ask \"why does the test fail?\"`");
+  const auto text = text_argument(fmt::format("{}", fmt::join(words_given, " ")));
+  const auto chat =
+      invocation.has("--chat")
+          ? invocation.call("karsa/chat/get", {{"id", invocation.value("--chat")}})
+          : invocation.call("karsa/chat/open", {{"agent", agent}, {"text", text}, {"fresh", invocation.has("--new")}});
+  EventFeed feed(invocation.endpoint(), invocation.project(), JsonView(chat)["id"].string());
+  json::object frontmatter{{"chat_id", chat.at("id")}};
+  if (!agent.is_null()) frontmatter["to"] = json::array(1, agent);
+  return await_answers(invocation, feed,
+                       invocation.call("karsa/message/create", {{"frontmatter", frontmatter}, {"body", text}}));
+}
+
+int list(Invocation& invocation) {
+  const auto chats = invocation.list_all("chat");
+  if (invocation.printed_json(chats)) return 0;
+  std::vector<Row> rows;
+  for (const JsonView chat : chats)
+    rows.push_back(
+        {chat["id"].string(), chat["frontmatter"]["title"].string(), age_of(chat["frontmatter"]["_created_at"])});
+  print_table({"CHAT", "TITLE", "STARTED"}, rows);
+  return 0;
+}
+
+int reset(Invocation& invocation) {
+  const auto chat = open_chat(invocation);
+  return invocation.report(invocation.call("karsa/chat/reset", {{"id", chat.at("id")}}),
+                           "Reset. The messages stay, and the agents start afresh.");
+}
+
+}  // namespace
+
+json::value open_chat(Invocation& invocation) {
+  const auto which = invocation.value("CHAT");
+  if (!which.empty() && !which.starts_with('@')) return invocation.call("karsa/chat/get", {{"id", which}});
+  return invocation.call("karsa/chat/open", {{"agent", invocation.param("CHAT")}, {"fresh", invocation.has("--new")}});
+}
+
+Commands chat_commands() {
+  const Argument chat{"CHAT", optional,
+                      "A chat's id, or @agent for your standing chat with it; the default responder's by default"};
+  const Argument fresh{"--new", flag, "Start a new chat, which becomes the standing one"};
+  return {{"ask",
+           "Send a message and wait: the reply goes to standard output, progress to standard error",
+           {{"TEXT", words, "The message, after an optional @agent; - reads it from standard input"},
+            fresh,
+            {"--chat", optional, "Post in this chat"}},
+           ask},
+          {"chat", "Chat in the terminal", {chat, fresh}, chat_interactively},
+          {"chat list", "List the chats", {}, list},
+          {"chat reset", "Have the agents forget a chat", {chat}, reset}};
+}
+
+}  // namespace karsa::cli

@@ -1,0 +1,148 @@
+// karsa project …
+#include <sys/stat.h>
+
+#include "base/accounts.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/instance/setup.hpp"
+#include "privhelper/protocol.hpp"
+
+namespace karsa::cli {
+namespace {
+
+uid_t owner_of(const fs::path& path) {
+  struct stat status {};
+  check(::stat(path.c_str(), &status), "open " + path.string());
+  return status.st_uid;
+}
+
+// What of a toolchain goes on PATH; empty if nothing does.
+fs::path programs_in(const fs::path& toolchain) {
+  if (toolchain.filename() == "bin") return toolchain;
+  if (fs::exists(toolchain / "shims")) return toolchain / "shims";
+  if (fs::exists(toolchain / "java/current/bin")) return toolchain / "java/current/bin";
+  fs::path newest;
+  std::error_code not_nvm;
+  for (const auto& version : fs::directory_iterator(toolchain / "node", not_nvm)) {
+    if (::strverscmp(version.path().c_str(), newest.c_str()) > 0) newest = version;
+  }
+  return newest.empty() ? newest : newest / "bin";
+}
+
+json::array offer_toolchains(const Invocation& invocation) {
+  const fs::path home = fs::weakly_canonical(find_account(::getuid()).value_or(Account{}).home);
+  json::array found;
+  std::vector<std::string> names;
+  for (const auto name : helper::kToolchainFolders) {
+    const auto folder = home / name;
+    std::error_code absent;
+    if (fs::canonical(folder, absent) != folder || owner_of(folder) != ::getuid()) continue;
+    found.push_back(json::object{{"path", folder.string()}, {"bin", programs_in(folder).string()}});
+    names.push_back(fmt::format("~/{}", name));
+  }
+  if (found.empty() || invocation.has("--yes")) return found;
+  const auto list = fmt::format("{}", fmt::join(names, ", "));
+  if (invocation.can_ask())
+    return ask_yes_or_no(fmt::format("Let this project's agents use your toolchains, read-only ({})?", list), true)
+               ? found
+               : json::array{};
+  warn(fmt::format("Your toolchains ({}) stay private. To let agents use them, run this again with --yes.", list));
+  return {};
+}
+
+// Root's folders are shared only if root itself has listed them for the helper.
+json::value with_registration(Invocation& invocation, const json::object& wanted,
+                              const std::function<json::value()>& write) {
+  if (::getuid() != 0) return write();
+  const auto layout = layout_of(invocation.endpoint());
+  std::vector<std::string> folders{JsonView::member(wanted, "path").string()};
+  for (const JsonView toolchain : JsonView::member(wanted, "toolchains").items())
+    folders.push_back(toolchain["path"].string());
+  std::erase_if(folders,
+                [&](const std::string& folder) { return !add_to_list(layout, FolderList::root_folders, folder); });
+  try {
+    return write();
+  } catch (const Error&) {
+    for (const auto& folder : folders) remove_from_list(layout, FolderList::root_folders, folder);
+    throw;
+  }
+}
+
+fs::path own_folder(const std::string& given) {
+  if (!fs::is_directory(given)) fail(Reason::not_found, "{} is not a folder", given);
+  auto folder = fs::canonical(given);
+  if (const auto owner = owner_of(folder); owner != ::getuid()) {
+    const auto account = find_account(owner);
+    fail(Reason::forbidden, "{} belongs to {}, and only its owner can add it{}", folder.string(),
+         account ? account->name : std::to_string(owner), ::getuid() == 0 ? "; run this as them, without sudo" : "");
+  }
+  return folder;
+}
+
+int add(Invocation& invocation) {
+  const auto folder = own_folder(invocation.value("DIR")).string();
+  const auto mine = invocation.list_all("project");
+  const auto* known =
+      std::ranges::find_if(mine, [&](JsonView project) { return project["frontmatter"]["path"] == folder; });
+  json::object wanted{{"path", folder}};
+  if (invocation.has("--name")) wanted["name"] = invocation.value("--name");
+  if (auto toolchains = offer_toolchains(invocation); !toolchains.empty()) wanted["toolchains"] = std::move(toolchains);
+  const auto result = with_registration(invocation, wanted, [&] {
+    if (known == mine.end()) return invocation.call_server("karsa/project/create", {{"frontmatter", wanted}});
+    invocation.call_server("karsa/project/update", {{"id", known->at("id")}, {"patch", wanted}});
+    return invocation.call_server("karsa/project/use", {{"id", known->at("id")}});
+  });
+  const auto project = JsonView(result)["frontmatter"];
+  for (const JsonView warning : project["_warnings"].items()) warn("warning: " + warning.string());
+  if (known != mine.end())
+    return invocation.report(result, fmt::format("{} is already the project {}, and now your current one.", folder,
+                                                 project["_slug"].text()));
+  return invocation.report(
+      result, fmt::format("Added the project {}. Its agents edit {} in place, and what they write is yours on disk.\n"
+                          "Next, give it an agent: `karsa app install claude-code`.",
+                          project["_slug"].text(), folder));
+}
+
+int list(Invocation& invocation) {
+  const auto projects = invocation.list_all("project");
+  if (invocation.printed_json(projects)) return 0;
+  std::vector<Row> rows;
+  for (const JsonView project : projects) {
+    const auto fields = project["frontmatter"];
+    rows.push_back({fields["_slug"].string(), fields["path"].string(), project["id"].string()});
+  }
+  print_table({"PROJECT", "FOLDER", "ID"}, rows);
+  return 0;
+}
+
+int use(Invocation& invocation) {
+  const auto project = invocation.call_server("karsa/project/use", {{"id", invocation.value("PROJECT")}});
+  return invocation.report(project, fmt::format("Outside other projects' folders, commands now use {}.",
+                                                JsonView(project)["frontmatter"]["_slug"].text()));
+}
+
+int remove(Invocation& invocation) {
+  const auto found = invocation.call_server("karsa/project/get", {{"id", invocation.value("PROJECT")}});
+  const auto project = JsonView(found)["frontmatter"];
+  invocation.confirm(fmt::format("Delete the project {}, with its agents, chats and runs? Its folder stays.",
+                                 project["_slug"].text()));
+  const auto result = invocation.call_server("karsa/project/delete", {{"id", found.at("id")}});
+  if (::getuid() == 0)
+    remove_from_list(layout_of(invocation.endpoint()), FolderList::root_folders, project["path"].string());
+  return invocation.report(result, fmt::format("Deleted the project {}.", project["_slug"].text()));
+}
+
+}  // namespace
+
+Commands project_commands() {
+  const Argument project{"PROJECT", required, "Its slug or id"};
+  return {{"project", "Folders that agents work in"},
+          {"project add",
+           "Make a folder of yours a project, and check it for what would not work",
+           {{"DIR", required, "The folder"}, {"--name", optional, "The project's name; the folder's by default"}},
+           add},
+          {"project list", "List your projects", {}, list},
+          {"project use", "Choose the project for commands run outside any project's folder", {project}, use},
+          {"project delete", "Delete a project with its agents, chats and runs; never its folder", {project}, remove}};
+}
+
+}  // namespace karsa::cli

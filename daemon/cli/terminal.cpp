@@ -1,0 +1,158 @@
+#include "cli/terminal.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <boost/locale/utf.hpp>
+
+#include <iostream>
+
+#include "base/text.hpp"
+#include "base/time.hpp"
+
+namespace karsa::cli {
+namespace {
+
+namespace utf = boost::locale::utf;
+
+bool is_dangerous(utf::code_point point) {
+  return (point < 0x20 && point != '\n' && point != '\t') || (point >= 0x7F && point <= 0x9F) ||
+         (point >= 0x202A && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+}
+
+// Calls `visit(code point, its bytes)`. A byte that is not UTF-8 comes as U+FFFD.
+void for_each_character(std::string_view text, auto visit) {
+  for (const char* at = text.begin(); at != text.end();) {
+    const char* start = at;
+    const auto point = utf::utf_traits<char>::decode(at, text.end());
+    if (point == utf::illegal || point == utf::incomplete) {
+      at = start + 1;
+      visit(0xFFFD, "\xEF\xBF\xBD");
+    } else {
+      visit(point, std::string_view(start, at));
+    }
+  }
+}
+
+std::string escape_dangerous(std::string_view text) {
+  std::string safe;
+  for_each_character(text, [&](utf::code_point point, std::string_view bytes) {
+    safe += is_dangerous(point) ? fmt::format("\\u{:04x}", point) : std::string(bytes);
+  });
+  return safe;
+}
+
+// Near enough for alignment: East Asian scripts and emoji take two columns.
+size_t columns_of(utf::code_point point) { return point >= 0x2E80 && point != 0xFFFD ? 2 : 1; }
+
+}  // namespace
+
+size_t width_of(std::string_view text) {
+  size_t width = 0;
+  for_each_character(text, [&](utf::code_point point, std::string_view) { width += columns_of(point); });
+  return width;
+}
+
+std::string printable(std::string_view text) { return escape_dangerous(replace_all(std::string(text), "\r\n", "\n")); }
+
+std::string one_line(std::string_view text, size_t columns) {
+  auto flat = printable(text);
+  std::ranges::replace_if(
+      flat, [](char letter) { return letter == '\n' || letter == '\t'; }, ' ');
+  if (width_of(flat) <= columns) return flat;
+  std::string kept;
+  size_t width = 0;
+  for_each_character(flat, [&](utf::code_point point, std::string_view bytes) {
+    width += columns_of(point);
+    if (width < columns) kept += bytes;
+  });
+  return kept + "…";
+}
+
+bool is_terminal(FILE* stream) { return ::isatty(::fileno(stream)) != 0; }
+
+size_t terminal_columns(FILE* stream) {
+  winsize size{};
+  return ::ioctl(::fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string styled(std::string_view text, Style style, FILE* stream) {
+  const char* no_color = std::getenv("NO_COLOR");
+  if (style == Style::plain || !is_terminal(stream) || (no_color != nullptr && *no_color != '\0'))
+    return printable(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(style), printable(text));
+}
+
+void write_raw(FILE* stream, std::string_view bytes) {
+  std::fwrite(bytes.data(), 1, bytes.size(), stream);
+  std::fflush(stream);
+}
+
+void say(std::string_view text) { write_raw(stdout, printable(text) + "\n"); }
+void warn(std::string_view text) { write_raw(stderr, printable(text) + "\n"); }
+// In JSON those characters occur only inside strings, where the escapes mean the same.
+void print_json(const json::value& value) { write_raw(stdout, escape_dangerous(json::serialize(value)) + "\n"); }
+
+void print_table(const Row& header, const std::vector<Row>& rows) {
+  const bool aligned = is_terminal(stdout);
+  std::vector<Row> lines(aligned ? 1 : 0, header);
+  lines.insert(lines.end(), rows.begin(), rows.end());
+  std::vector<size_t> widths(header.size());
+  for (auto& line : lines) {
+    for (size_t column = 0; column < line.size(); ++column) {
+      line[column] = one_line(line[column], aligned ? 70 : SIZE_MAX);
+      widths[column] = std::max(widths[column], width_of(line[column]));
+    }
+  }
+  std::string table;
+  for (const auto& line : lines) {
+    std::string text;
+    for (size_t column = 0; column + 1 < line.size(); ++column) {
+      text += line[column] + (aligned ? std::string(widths[column] - width_of(line[column]) + 2, ' ') : "\t");
+    }
+    text += line.back();
+    table += (aligned && table.empty() ? styled(text, Style::dim) : text) + "\n";
+  }
+  write_raw(stdout, table);
+}
+
+void print_fields(const std::vector<std::pair<std::string, std::string>>& fields) {
+  size_t width = 0;
+  for (const auto& field : fields) width = std::max(width, field.first.size() + 2);
+  std::string text;
+  for (const auto& [name, value] : fields) {
+    if (value.empty()) continue;
+    text += styled(fmt::format("{:{}}", name, width), Style::dim) +
+            replace_all(printable(value), "\n", "\n" + std::string(width, ' ')) + "\n";
+  }
+  write_raw(stdout, text);
+}
+
+std::string age_of(JsonView timestamp) {
+  const auto time = from_timestamp(timestamp.text());
+  return time ? roughly(std::max<Duration>(system_time() - *time, std::chrono::seconds(1))) + " ago" : "";
+}
+
+void ProgressLine::show(std::string_view text) {
+  if (std::exchange(shown_, text) == text) return;
+  if (!is_terminal(stderr)) return warn(one_line(text, SIZE_MAX));
+  write_raw(stderr, "\r\x1b[K" + styled(one_line(text, terminal_columns(stderr) - 1), Style::dim, stderr));
+}
+
+void ProgressLine::clear() {
+  if (!std::exchange(shown_, {}).empty() && is_terminal(stderr)) write_raw(stderr, "\r\x1b[K");
+}
+
+bool ask_yes_or_no(std::string_view question, bool by_default) {
+  write_raw(stderr, fmt::format("{} {} ", printable(question), by_default ? "[Y/n]" : "[y/N]"));
+  std::string answer;
+  if (!std::getline(std::cin, answer)) return false;
+  answer = to_lower(trim(answer));
+  return answer.empty() ? by_default : answer == "y" || answer == "yes";
+}
+
+std::string ask_secret(const std::string& prompt) {
+  const char* typed = ::getpass(prompt.c_str());
+  return typed == nullptr ? "" : typed;
+}
+
+}  // namespace karsa::cli

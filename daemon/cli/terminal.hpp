@@ -1,0 +1,56 @@
+// All that the CLI shows and asks. Text from the daemon may be an agent's, so it is shown only as text.
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+
+namespace karsa::cli {
+
+// With every control character but newline and tab, and every sign that reorders text, made visible.
+std::string printable(std::string_view text);
+// The same, on one line and at most `columns` wide.
+std::string one_line(std::string_view text, size_t columns);
+size_t width_of(std::string_view text);
+
+enum class Style : uint8_t { plain = 0, bold = 1, dim = 2, red = 31, green = 32, yellow = 33 };
+// Plain where the stream is no terminal, or NO_COLOR is set.
+std::string styled(std::string_view text, Style style, FILE* stream = stdout);
+
+bool is_terminal(FILE* stream);
+size_t terminal_columns(FILE* stream);
+void write_raw(FILE* stream, std::string_view bytes);
+
+// Each ends the line.
+void say(std::string_view text);
+void warn(std::string_view text);
+void print_json(const json::value& value);
+
+using Row = std::vector<std::string>;
+// Aligned under its header on a terminal; otherwise tab-separated, without the header.
+void print_table(const Row& header, const std::vector<Row>& rows);
+// Names and values, one pair a line. Empty values are left out.
+void print_fields(const std::vector<std::pair<std::string, std::string>>& fields);
+// Such as "5 min ago".
+std::string age_of(JsonView timestamp);
+
+// One line on standard error, rewritten in place on a terminal.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ~ProgressLine() { clear(); }
+  void show(std::string_view text);
+  void clear();
+
+ private:
+  std::string shown_;
+};
+
+bool ask_yes_or_no(std::string_view question, bool by_default);
+// Without echo.
+std::string ask_secret(const std::string& prompt);
+
+}  // namespace karsa::cli

@@ -1,0 +1,174 @@
+#include "features/agents/agents.hpp"
+
+#include "features/agents/rights.hpp"
+#include "features/agents/subscribers.hpp"
+#include "features/apps/apps.hpp"
+#include "features/chores/chores.hpp"
+#include "features/collections/defaults.hpp"
+#include "features/runs/turns.hpp"
+#include "features/secrets/secrets.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr int64_t kMaxAgentsPerProject = 1000;
+
+Condition visible(const Call& call) {
+  return {
+      "collection = 'user' AND (project = ? OR (project = '' AND id IN (SELECT person FROM member WHERE project = ?)))",
+      {call.project.str(), call.project.str()}};
+}
+
+void require_agent(const Document& user) {
+  if (user["kind"] != name_of(UserType::agent)) fail(Reason::invalid, "@{} is a person, not an agent", user.slug());
+}
+
+void check_handle(const Call& call, const Document& agent) {
+  if (!agent["_slug"]) fail(Reason::invalid, "an agent needs a handle, in `_slug`");
+  const auto other = resolve_document(call.tx.db, visible(call), agent.slug());
+  if (other && other->id != agent.id) fail(Reason::conflict, "@{} exists already; choose another handle", agent.slug());
+}
+
+// An agent that names no runner gets that of its creator, or else that of the default responder.
+void default_wake(const Call& call, Document& agent) {
+  if (agent["wake"]) return;
+  const auto model =
+      call.caller.is_person() ? holder_of(call.tx.db, call.project, kDefaultResponder) : call.caller.user;
+  if (!model) fail(Reason::invalid, "say which app runs this agent: `--app APP`, or `wake` from karsa/app/check");
+  agent.frontmatter["wake"] = get_document(call.tx.db, model.str())["wake"].value();
+}
+
+// New folders are tried in a sandbox first, so that a wrong one is refused now and not at every wake.
+json::value try_folders_then(Call& call, const std::vector<SharedFolder>& folders, Call::Step write) {
+  if (folders.empty()) return write(call);
+  return call.then([&host = call.services.host, folders, write = std::move(write)] {
+    host.try_folders(folders);
+    return write;
+  });
+}
+
+json::value create(Call& call, Draft draft) {
+  auto& agent = draft.document;
+  if (agent["kind"] == name_of(UserType::person)) {
+    fail(Reason::invalid, "people are not created here; they come from the server's group karsa");
+  }
+  default_wake(call, agent);
+  const auto folders = settle_rights(call, nullptr, agent);
+  return try_folders_then(call, folders, [agent](Call& next) { return to_json(create_agent(next, agent)); });
+}
+
+json::value update_person(Call& call, const Document& before, Draft draft) {
+  if (before.id != call.caller.user.str())
+    fail(Reason::forbidden, "only @{} can change their own record", before.slug());
+  require_same(before, draft.document, {"_slug", "wake", "concurrency_limit", "network", "file_access"});
+  return save_plainly(call, before, std::move(draft));
+}
+
+json::value update(Call& call, const Document& before, Draft draft) {
+  require_same(before, draft.document, {"kind"});
+  if (before["kind"] == name_of(UserType::person)) return update_person(call, before, std::move(draft));
+  require_creator_or_person(call, before);
+  const auto folders = settle_rights(call, &before, draft.document);
+  return try_folders_then(call, folders, [before, agent = std::move(draft.document)](Call& next) mutable {
+    require_unchanged_since(next, before);
+    check_handle(next, agent);
+    if (runs_commands(next.tx.db, agent)) vacate_roles(next.tx, agent);
+    save_document(next.tx, agent);
+    align_subscribers(next.tx, agent);
+    start_waiting_turns(next.tx, UserId(agent.id));
+    if (differs(before, agent, "_slug") || before.body != agent.body) add_chore(next, ChoreKind::agent, agent);
+    return to_json(agent);
+  });
+}
+
+json::value remove(Call& call, const Document& agent) {
+  require_agent(agent);
+  require_creator_or_person(call, agent);
+  delete_agent(call, agent);
+  return to_json(agent);
+}
+
+struct AgentTemplates {
+  static constexpr OpInfo info{"karsa/agent/templates", Access::members, Mode::read, Base::server,
+                               "The shipped personas."};
+
+  static json::value run(Call& call) {
+    json::array templates;
+    for (const auto& [id, text] : call.services.catalog.personas)
+      templates.push_back(json::object{{"id", id}, {"body", text}});
+    return templates;
+  }
+};
+BOOST_DESCRIBE_STRUCT(AgentTemplates, (), ())
+
+std::vector<Field> user_fields() {
+  std::vector<Field> fields{
+      {.name = "_slug", .help = "The handle, without its @."},
+      {.name = "name", .help = "The name shown; the handle by default."},
+      {.name = "kind", .help = "Only agents can be created.", .choices = names_of<UserType>()},
+      {.name = "_os_user", .help = "The OS user that an agent runs as.", .stamped = true},
+      {.name = "_uid", .type = JsonType::integer, .help = "A person's uid on the server.", .stamped = true},
+      {.name = "_project", .help = "The project that a person last added or chose.", .stamped = true}};
+  std::ranges::move(rights_fields(), std::back_inserter(fields));
+  return fields;
+}
+
+}  // namespace
+
+const Collection& users() {
+  static const Collection collection{.name = "user",
+                                     .id_prefix = "user",
+                                     .help = "A person or an agent. An agent's body is its persona.",
+                                     .fields = user_fields(),
+                                     .visible = visible,
+                                     .create = create,
+                                     .update = update,
+                                     .remove = remove};
+  return collection;
+}
+
+void declare_user_ops(Registry& registry) {
+  declare_collection(registry, users());
+  registry.add<AgentTemplates>();
+}
+
+Document find_agent(const Call& call, std::string_view reference) {
+  auto agent = users().find(call, reference);
+  require_agent(agent);
+  return agent;
+}
+
+Document create_agent(Call& call, Document agent) {
+  check_handle(call, agent);
+  if (call.tx.db.integer("SELECT count(*) FROM document WHERE project = ? AND collection = 'user'", {call.project}) >=
+      kMaxAgentsPerProject) {
+    fail(Reason::too_large, "a project has at most {} agents; delete some first", kMaxAgentsPerProject);
+  }
+  agent.frontmatter["kind"] = name_of(UserType::agent);
+  agent.frontmatter["_os_user"] = os_user_of(UserId(agent.id));
+  if (!agent["name"]) agent.frontmatter["name"] = agent.slug();
+  if (agent.body.empty() && !runs_commands(call.tx.db, agent))
+    agent.body = call.services.catalog.personas.at("general");
+  insert_document(call.tx, agent, call.caller.user);
+  align_subscribers(call.tx, agent);
+  add_chore(call, ChoreKind::agent, agent);
+  return agent;
+}
+
+void delete_agent(Call& call, const Document& agent) {
+  drop_agents_work(call.tx, agent);
+  vacate_roles(call.tx, agent);
+  delete_subscribers(call.tx, agent);
+  delete_secrets_of(call, UserId(agent.id));
+  drop_agents_picks(call.tx, agent);
+  delete_document(call.tx, agent);
+  add_chore(call, ChoreKind::agent, agent);
+}
+
+bool runs_commands(Database& db, const Document& agent) {
+  return app_with_wake(db, agent.project, agent["wake"].text())["harness"] == name_of(Harness::shell);
+}
+
+std::string os_user_of(const UserId& agent) { return std::string(kAgentUserPrefix) + agent.str(); }
+
+}  // namespace karsa

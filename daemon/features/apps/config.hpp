@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/time.hpp"
+#include "features/apps/catalog.hpp"
+
+namespace karsa {
+
+// An app's settings: its manifest's defaults, with what was configured on top.
+struct AppConfig {
+  std::string model;
+  std::string base_url;
+  std::string cli;
+  std::string command;
+  Duration stall_time{};
+  bool operator==(const AppConfig&) const = default;
+};
+
+// Refuses an unknown field or a bad value by name.
+AppConfig read_config(const Manifest& manifest, const json::object& configured);
+
+}  // namespace karsa

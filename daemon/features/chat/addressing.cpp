@@ -1,0 +1,65 @@
+#include "features/chat/addressing.hpp"
+
+#include <fmt/format.h>
+
+#include "features/agents/agents.hpp"
+#include "features/agents/subscribers.hpp"
+#include "features/chat/mentions.hpp"
+#include "features/collections/defaults.hpp"
+
+namespace karsa {
+namespace {
+
+std::string how_to_address(const Call& call) {
+  std::vector<std::string> handles;
+  for (const auto& agent : list_documents(call.tx.db, {.where = in_collection(call.project, "user"), .limit = 10})) {
+    handles.push_back("@" + agent.slug());
+  }
+  if (handles.empty())
+    return "Nobody was woken: this project has no agent yet. Add one with `karsa app install claude-code`.";
+  return fmt::format(
+      "Nobody was woken: this project has no default responder. Start the message with an agent's handle ({}), "
+      "or get a default responder with `karsa app install claude-code` or `karsa agent default @AGENT`.",
+      fmt::join(handles, ", "));
+}
+
+void add_mentioned(const Call& call, std::string_view text, Addressees& found) {
+  const auto leading = leading_mentions(text);
+  for (const auto& handle : mentions_in(text)) {
+    auto agent = resolve_document(call.tx.db, in_collection(call.project, "user"), handle);
+    if (!agent) continue;
+    // Talk about @shell must not run as a command.
+    if (std::ranges::count(leading, handle) == 0 && runs_commands(call.tx.db, *agent)) {
+      found.explanation += fmt::format("@{0} was not woken: it runs only a message that starts with @{0}. ", handle);
+    } else {
+      found.agents.push_back(std::move(*agent));
+    }
+  }
+}
+
+}  // namespace
+
+Addressees find_addressees(const Call& call, std::span<const json::value> to, std::string_view text) {
+  Addressees found;
+  for (const JsonView reference : to) {
+    auto agent = find_agent(call, reference.text());
+    if (std::ranges::count(found.agents, agent.id, &Document::id) == 0) found.agents.push_back(std::move(agent));
+  }
+  if (to.empty()) add_mentioned(call, text, found);
+  if (found.agents.empty()) {
+    if (const auto responder = holder_of(call.tx.db, call.project, kDefaultResponder)) {
+      found.agents.push_back(get_document(call.tx.db, responder.str()));
+    } else {
+      found.explanation += how_to_address(call);
+    }
+  }
+  std::erase_if(found.agents, [&](const Document& agent) {
+    if (listens_to_chat(call.tx.db, agent)) return false;
+    found.explanation +=
+        fmt::format("@{} was not woken: its chat subscriber is paused; set its `run_mode` to running. ", agent.slug());
+    return true;
+  });
+  return found;
+}
+
+}  // namespace karsa

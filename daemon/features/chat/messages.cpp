@@ -1,0 +1,106 @@
+#include "features/chat/messages.hpp"
+
+#include "base/text.hpp"
+#include "features/chat/addressing.hpp"
+#include "features/chat/chats.hpp"
+#include "features/runs/turns.hpp"
+
+namespace karsa {
+namespace {
+
+const Collection& messages();
+
+void place_in_chat(const Call& call, Document& message) {
+  if (message["kind"] && message["kind"] != name_of(MessageKind::text)) {
+    fail(Reason::invalid, "only Karsa posts messages of kind `{}`; leave `kind` out", message["kind"].text());
+  }
+  if (trim(message.body).empty()) fail(Reason::invalid, "the message is empty; its text goes in `body`");
+  message.frontmatter["kind"] = name_of(MessageKind::text);
+  message.frontmatter["chat_id"] = chats().find(call, message["chat_id"].text()).id;
+  if (message["reply_to"]) message.frontmatter["reply_to"] = messages().find(call, message["reply_to"].text()).id;
+}
+
+json::value create(Call& call, Draft draft) {
+  auto& message = draft.document;
+  place_in_chat(call, message);
+  if (!call.caller.is_person()) {
+    if (message["to"]) fail(Reason::forbidden, "an agent's post wakes nobody; leave `to` out");
+    return insert_plainly(call, std::move(draft));
+  }
+  const auto addressees = find_addressees(call, message["to"].items(), message.body);
+  json::array woken;
+  for (const auto& agent : addressees.agents) woken.emplace_back(agent.id);
+  message.frontmatter["to"] = woken;
+  insert_document(call.tx, message, call.caller.user);
+  if (!addressees.explanation.empty()) {
+    auto notice = blank_message(call.project, ChatId(message["chat_id"].text()), MessageKind::notice,
+                                std::string(trim(addressees.explanation)));
+    notice.frontmatter["reply_to"] = message.id;
+    insert_document(call.tx, notice, kKarsaItself);
+  }
+  for (const auto& agent : addressees.agents) deliver(call.tx, message, UserId(agent.id));
+  return to_json(message);
+}
+
+void require_own_post(const Call& call, const Document& message) {
+  if (message.creator() != call.caller.user || message["kind"] != name_of(MessageKind::text)) {
+    fail(Reason::forbidden, "only a message that you posted yourself can be changed");
+  }
+}
+
+json::value update(Call& call, const Document& before, Draft draft) {
+  require_own_post(call, before);
+  require_same(before, draft.document, {"chat_id", "kind", "reply_to", "to"});
+  return save_plainly(call, before, std::move(draft));
+}
+
+json::value remove(Call& call, const Document& message) {
+  if (!call.caller.is_person()) require_own_post(call, message);
+  if (message["kind"] == name_of(MessageKind::progress)) {
+    fail(Reason::conflict, "this is the line of a run under way; end it with `karsa run cancel {}`",
+         message["_run_id"].text());
+  }
+  withdraw(call.tx, MessageId(message.id));
+  delete_document(call.tx, message);
+  return to_json(message);
+}
+
+const Collection& messages() {
+  static const Collection collection{
+      .name = "message",
+      .id_prefix = "msg",
+      .help = "A post in a chat; its body is the text. A person's post wakes agents, and an agent's wakes nobody.",
+      .fields = {{.name = "chat_id", .help = "The chat.", .required = true},
+                 {.name = "kind",
+                  .help = "Callers post `text`; the others are Karsa's.",
+                  .choices = names_of<MessageKind>()},
+                 {.name = "reply_to", .help = "The message that this one answers."},
+                 {.name = "to",
+                  .type = JsonType::array,
+                  .help = "Agents to wake, whatever the text mentions. Once posted, the ids of those who were woken.",
+                  .inner = {{}}},
+                 {.name = "_run_id", .help = "The run whose line this is.", .stamped = true},
+                 {.name = "_answers",
+                  .type = JsonType::array,
+                  .help = "The messages that the run has dealt with.",
+                  .stamped = true}},
+      .create = create,
+      .update = update,
+      .remove = remove};
+  return collection;
+}
+
+}  // namespace
+
+void declare_message_ops(Registry& registry) { declare_collection(registry, messages()); }
+
+Document blank_message(const ProjectId& project, const ChatId& chat, MessageKind kind, std::string text) {
+  return messages().blank(project, {{"chat_id", chat.str()}, {"kind", name_of(kind)}}, std::move(text));
+}
+
+void post_notice(Transaction& tx, const ProjectId& project, const ChatId& chat, std::string text) {
+  auto notice = blank_message(project, chat, MessageKind::notice, std::move(text));
+  insert_document(tx, notice, kKarsaItself);
+}
+
+}  // namespace karsa

@@ -1,0 +1,26 @@
+#include "features/chores/chores.hpp"
+
+#include "features/services.hpp"
+
+namespace karsa {
+
+void add_chore(Call& call, ChoreKind kind, const Document& subject) {
+  call.tx.db.execute("INSERT INTO chore (kind, project, subject) VALUES (?, ?, ?)",
+                     {name_of(kind), subject.project, subject.id});
+  call.before_reply([&host = call.services.host] { host.do_chores(); });
+}
+
+std::vector<Chore> open_chores(Database& db) {
+  std::vector<Chore> chores;
+  for (auto rows = db.query("SELECT seq, kind, project, subject FROM chore ORDER BY seq"); rows.next();) {
+    chores.push_back(
+        {rows.integer(0), enum_named<ChoreKind>(rows.text(1)).value(), ProjectId(rows.text(2)), rows.string(3)});
+  }
+  return chores;
+}
+
+void close_chore(Transaction& tx, const Chore& chore) {
+  tx.db.execute("DELETE FROM chore WHERE seq = ?", {chore.number});
+}
+
+}  // namespace karsa

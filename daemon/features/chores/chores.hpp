@@ -1,0 +1,25 @@
+// Work outside the database that a commit has made necessary. It is recorded in that commit, so a crash
+// delays it and cannot lose it. A chore says only what to look at; the database says how it should be.
+#pragma once
+
+#include "api/call.hpp"
+#include "base/enums.hpp"
+
+namespace karsa {
+
+// agent: its OS user and folder. project: its folder in Karsa's state. secret: its item in the keyring.
+BOOST_DEFINE_ENUM_CLASS(ChoreKind, agent, project, secret)
+
+struct Chore {
+  int64_t number;
+  ChoreKind kind;
+  ProjectId project;
+  std::string subject;
+};
+
+// The call's reply waits until the chore has been tried.
+void add_chore(Call& call, ChoreKind kind, const Document& subject);
+std::vector<Chore> open_chores(Database& db);
+void close_chore(Transaction& tx, const Chore& chore);
+
+}  // namespace karsa

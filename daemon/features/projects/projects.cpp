@@ -1,0 +1,191 @@
+#include "features/projects/projects.hpp"
+
+#include "base/text.hpp"
+#include "features/agents/agents.hpp"
+#include "features/chores/chores.hpp"
+#include "features/collections/collection.hpp"
+#include "features/collections/defaults.hpp"
+
+namespace karsa {
+namespace {
+
+const Collection& projects();
+
+std::string free_slug(Database& db, std::string_view name) {
+  std::string stem;
+  for (const unsigned char letter : to_lower(first_bytes(name, 30))) {
+    if (std::isalnum(letter) != 0) {
+      stem += static_cast<char>(letter);
+    } else if (!stem.empty() && !stem.ends_with('-')) {
+      stem += '-';
+    }
+  }
+  if (stem.ends_with('-')) stem.pop_back();
+  if (stem.empty()) stem = "project";
+  auto slug = stem;
+  for (int copy = 2; resolve_document(db, in_collection({}, "project"), slug); ++copy)
+    slug = fmt::format("{}-{}", stem, copy);
+  return slug;
+}
+
+void choose(Call& call, const Document& project) {
+  auto person = get_document(call.tx.db, call.caller.user.str());
+  person.frontmatter["_project"] = project.id;
+  save_document(call.tx, person);
+}
+
+void require_new_path(const Call& call, const Document& project) {
+  if (!project["path"]) return;
+  const auto same = first_document(call.tx.db, projects_of(call.caller).also(field_is("path", project["path"].text())));
+  if (same && same->id != project.id) {
+    fail(Reason::conflict, "{} is already your project {}", project["path"].text(), same->slug());
+  }
+}
+
+// The daemon cannot open people's folders, so they are tried in a sandbox before anything is written.
+json::value probe_then(Call& call, Document project, std::function<json::value(Call&, Document)> write) {
+  if (project["path"]) project.frontmatter["path"] = to_folder_path(project["path"].text());
+  require_new_path(call, project);
+  return call.then([&host = call.services.host, owner = call.caller.account->uid, project = std::move(project),
+                    write = std::move(write)]() mutable -> Call::Step {
+    std::vector<SharedFolder> toolchains;
+    for (const JsonView toolchain : project["toolchains"].items())
+      toolchains.push_back({toolchain["path"].string(), owner});
+    if (!toolchains.empty()) host.try_folders(toolchains);
+    const auto warnings =
+        project["path"] ? host.probe_folder({project["path"].string(), owner, true}) : std::vector<std::string>{};
+    project.frontmatter["_warnings"] = json::array(warnings.begin(), warnings.end());
+    return [project, write](Call& next) {
+      require_new_path(next, project);
+      return write(next, project);
+    };
+  });
+}
+
+json::value create(Call& call, Draft draft) {
+  auto& wanted = draft.document;
+  if (!wanted["name"] && !wanted["path"]) fail(Reason::invalid, "a project needs a `path` or a `name`");
+  if (!wanted["name"]) wanted.frontmatter["name"] = fs::path(to_folder_path(wanted["path"].text())).filename().string();
+  return probe_then(call, std::move(wanted), [](Call& next, Document project) {
+    if (!project["_slug"]) project.frontmatter["_slug"] = free_slug(next.tx.db, project["name"].text());
+    insert_document(next.tx, project, next.caller.user);
+    next.tx.db.execute("INSERT INTO member VALUES (?, ?)", {next.caller.user, project.id});
+    create_builtin_collections(next.tx, ProjectId(project.id), next.caller.user);
+    choose(next, project);
+    return to_json(project);
+  });
+}
+
+void require_owner(const Call& call, const Document& project) {
+  if (project.creator() != call.caller.user)
+    fail(Reason::forbidden, "only the owner of {} may do that", project.slug());
+}
+
+json::value update(Call& call, const Document& before, Draft draft) {
+  require_owner(call, before);
+  if (!draft.document["_slug"]) fail(Reason::invalid, "a project cannot be without its `_slug`");
+  if (!differs(before, draft.document, "path") && !differs(before, draft.document, "toolchains")) {
+    return save_plainly(call, before, std::move(draft));
+  }
+  return probe_then(call, std::move(draft.document), [before](Call& next, Document project) {
+    require_unchanged_since(next, before);
+    return save_plainly(next, before, {std::move(project), {}});
+  });
+}
+
+json::value remove(Call& call, const Document& project) {
+  require_owner(call, project);
+  auto& db = call.tx.db;
+  for (const auto& agent : list_documents(db, {in_collection(ProjectId(project.id), "user")}))
+    delete_agent(call, agent);
+  db.execute("DELETE FROM transcript WHERE run IN (SELECT id FROM document WHERE project = ? AND collection = 'run')",
+             {project.id});
+  for (const auto* table : {"document", "event", "member"}) {
+    db.execute(fmt::format("DELETE FROM {} WHERE project = ?", table), {project.id});
+  }
+  delete_document(call.tx, project);
+  add_chore(call, ChoreKind::project, project);
+  return to_json(project);
+}
+
+const Collection& projects() {
+  static const Collection collection{
+      .name = "project",
+      .id_prefix = "proj",
+      .help = "A folder, and the people and agents who work on it. Deleting a project never touches the folder.",
+      .base = Base::server,
+      .writers = Access::people,
+      .fields = {{.name = "_slug", .help = "Stands for the id; made from the name by default."},
+                 {.name = "name", .help = "The folder's name by default."},
+                 {.name = "path", .help = "A folder that the project's creator owns. Agents edit it in place."},
+                 {.name = "toolchains",
+                  .type = JsonType::array,
+                  .help = "Toolchain folders of the creator's home that agents may read.",
+                  .inner = {{.type = JsonType::object,
+                             .inner = {{.name = "path", .help = "The folder.", .required = true},
+                                       {.name = "bin", .help = "What of it goes on the agents' PATH."}}}}},
+                 {.name = "_warnings",
+                  .type = JsonType::array,
+                  .help = "What the probe of the folder found.",
+                  .stamped = true}},
+      .visible = [](const Call& call) { return projects_of(call.caller); },
+      .create = create,
+      .update = update,
+      .remove = remove};
+  return collection;
+}
+
+struct UseProject {
+  static constexpr OpInfo info{"karsa/project/use", Access::people, Mode::write, Base::server,
+                               "Choose the project that commands use outside any project's folder."};
+  Param<std::string> id{"The project."};
+
+  json::value run(Call& call) const {
+    const auto project = projects().find(call, *id);
+    choose(call, project);
+    return to_json(project);
+  }
+};
+BOOST_DESCRIBE_STRUCT(UseProject, (), (id))
+
+struct CurrentProject {
+  static constexpr OpInfo info{"karsa/project/current", Access::members, Mode::read, Base::server,
+                               "The project that holds a folder, or else the one last added or chosen."};
+  OptionalParam<std::string> directory{"The caller's working folder."};
+
+  json::value run(Call& call) const {
+    const auto mine = list_documents(call.tx.db, {projects_of(call.caller)});
+    if (mine.empty()) fail(Reason::not_found, "you have no project yet; add one with `karsa project add DIR`");
+    const auto person = find_document(call.tx.db, call.caller.user.str());
+    const auto inside = directory->value_or("") + "/";
+    // The deepest folder wins, then the chosen project, then the newest.
+    const auto fit = [&](const Document& project) {
+      const auto path = project["path"].string();
+      return std::tuple(!path.empty() && inside.starts_with(path + "/") ? path.size() : 0,
+                        person && (*person)["_project"] == project.id, &project);
+    };
+    return to_json(*std::ranges::max_element(mine, {}, fit));
+  }
+};
+BOOST_DESCRIBE_STRUCT(CurrentProject, (), (directory))
+
+}  // namespace
+
+void declare_project_ops(Registry& registry) {
+  declare_collection(registry, projects());
+  registry.add<UseProject>();
+  registry.add<CurrentProject>();
+}
+
+SharedFolder shared_by(Database& db, std::string_view person, std::string_view path, bool writable) {
+  return {std::string(path), static_cast<uid_t>(get_document(db, person)["_uid"].integer()), writable};
+}
+
+std::string to_folder_path(std::string_view given) {
+  if (!given.starts_with('/')) fail(Reason::invalid, "'{}' is not an absolute path", excerpt(given, 200));
+  auto path = fs::path(given).lexically_normal().string();
+  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
+}  // namespace karsa

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "api/op.hpp"
+#include "features/services.hpp"
+
+namespace karsa {
+
+void declare_project_ops(Registry& registry);
+
+// A folder that the person with this id has shared.
+SharedFolder shared_by(Database& db, std::string_view person, std::string_view path, bool writable);
+// Without a final slash; refuses a path that is not absolute.
+std::string to_folder_path(std::string_view given);
+
+}  // namespace karsa

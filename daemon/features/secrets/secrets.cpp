@@ -1,0 +1,109 @@
+#include "features/secrets/secrets.hpp"
+
+#include "base/text.hpp"
+#include "features/apps/apps.hpp"
+#include "features/chores/chores.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr size_t kMaxValueBytes = size_t{64} * 1024;
+
+// Oneself and, for a person, the agents of the projects that they own.
+Condition manageable_owners(const Call& call, std::string_view owner_sql) {
+  return {fmt::format("{0} = ? OR {0} IN (SELECT agent.id FROM document AS home JOIN document AS agent"
+                      " ON agent.project = home.id AND agent.collection = 'user' WHERE home.project = ''"
+                      " AND home.collection = 'project' AND home.frontmatter ->> '$._created_by' = ?)",
+                      owner_sql),
+          {call.caller.user.str(), call.caller.user.str()}};
+}
+
+Condition visible(const Call& call) {
+  return in_collection({}, "secret").also(manageable_owners(call, field_sql("_ownerId")));
+}
+
+void settle_owner(const Call& call, Document& secret) {
+  if (!secret["_ownerId"]) secret.frontmatter["_ownerId"] = call.caller.user.str();
+  if (!first_document(call.tx.db, field_is("id", secret["_ownerId"].text()).also(manageable_owners(call, "id")))) {
+    fail(Reason::forbidden, "`_ownerId` must be your own id, or that of an agent in a project that you own");
+  }
+}
+
+// A pasted key, or one from a file, often comes with a byte order mark or a line ending.
+std::string clean_value(std::string_view value) {
+  if (value.starts_with("\xEF\xBB\xBF")) value.remove_prefix(3);
+  value = trim(value);
+  if (value.empty()) fail(Reason::invalid, "the secret's value is empty");
+  if (value.size() > kMaxValueBytes) fail(Reason::too_large, "a secret's value has at most 64 KiB");
+  if (value.find('\0') != std::string_view::npos)
+    fail(Reason::invalid, "a secret's value is UTF-8 text without NUL bytes");
+  return std::string(value);
+}
+
+// The value goes in first, so that no record is ever without one.
+json::value store_then(Call& call, const Draft& draft, Call::Step write) {
+  return call.then([&keyring = call.services.keyring, id = SecretId(draft.document.id),
+                    value = clean_value(*draft.value), write = std::move(write)] {
+    keyring.store(id, value);
+    return write;
+  });
+}
+
+json::value create(Call& call, Draft draft) {
+  if (!draft.value) fail(Reason::invalid, "the param `value` is missing");
+  settle_owner(call, draft.document);
+  return store_then(call, draft, [secret = draft.document](Call& next) mutable {
+    settle_owner(next, secret);
+    return insert_plainly(next, {secret, {}});
+  });
+}
+
+json::value update(Call& call, const Document& before, Draft draft) {
+  require_same(before, draft.document, {"_ownerId"});
+  const auto write = [before, secret = draft.document](Call& next) mutable {
+    require_unchanged_since(next, before);
+    save_document(next.tx, secret);
+    return to_json(secret);
+  };
+  return draft.value ? store_then(call, draft, write) : Call::Step(write)(call);
+}
+
+json::value remove(Call& call, const Document& secret) {
+  drop_picks_of(call.tx, SecretId(secret.id));
+  delete_document(call.tx, secret);
+  add_chore(call, ChoreKind::secret, secret);
+  return to_json(secret);
+}
+
+}  // namespace
+
+const Collection& secrets() {
+  static const Collection collection{
+      .name = "secret",
+      .id_prefix = "secret",
+      .help = "The record of a value in the keyring. People see their own and their agents'; an agent sees its own.",
+      .base = Base::server,
+      .fields = {{.name = "title", .help = "What it is for.", .required = true},
+                 {.name = "_ownerId", .help = "A person or an agent; the caller by default."}},
+      .value_help = "The value, up to 64 KiB. Space around it is dropped. Nothing returns it.",
+      .visible = visible,
+      .create = create,
+      .update = update,
+      .remove = remove};
+  return collection;
+}
+
+void declare_secret_ops(Registry& registry) { declare_collection(registry, secrets()); }
+
+bool can_use_secret(const Call& call, std::string_view id) {
+  return resolve_document(call.tx.db, visible(call), id).has_value();
+}
+
+void delete_secrets_of(Call& call, const UserId& owner) {
+  for (const auto& secret :
+       list_documents(call.tx.db, {in_collection({}, "secret").also(field_is("_ownerId", owner.str()))})) {
+    remove(call, secret);
+  }
+}
+
+}  // namespace karsa

@@ -1,0 +1,71 @@
+#include "features/server/server.hpp"
+
+#include "features/ops.hpp"
+#include "features/services.hpp"
+
+namespace karsa {
+namespace {
+
+json::array projects_in_brief(const Call& call) {
+  auto& db = call.tx.db;
+  json::array projects;
+  for (const auto& project : list_documents(db, {projects_of(call.caller)})) {
+    projects.push_back(json::object{
+        {"id", project.id},
+        {"slug", project.slug()},
+        {"path", project["path"].value()},
+        {"agents", db.integer("SELECT count(*) FROM document WHERE project = ? AND collection = 'user'", {project.id})},
+        {"running", db.integer("SELECT count(*) FROM document WHERE project = ? AND collection = 'run' AND frontmatter "
+                               "->> '$.status' = 'running'",
+                               {project.id})}});
+  }
+  return projects;
+}
+
+struct Status {
+  static constexpr OpInfo info{
+      "karsa/server/status", Access::members, Mode::read, Base::server,
+      "The health of the daemon, the helper and the keyring, the caller's projects, and an event cursor."};
+
+  static json::value run(Call& call) {
+    return call.then([&services = call.services]() -> Call::Step {
+      return [fault = services.host.helper_fault(), keyring = services.keyring.state()](Call& next) {
+        json::object helper{{"ok", !fault}};
+        if (fault) helper["fault"] = *fault;
+        const auto me = find_document(next.tx.db, next.caller.user.str());
+        return json::object{{"version", KARSA_VERSION},
+                            {"pid", ::getpid()},
+                            {"started_at", to_timestamp(next.services.started_at)},
+                            {"caller", json::object{{"id", next.caller.user.str()},
+                                                    {"handle", me ? me->slug() : next.caller.account->name}}},
+                            {"helper", helper},
+                            {"keyring", name_of(keyring)},
+                            {"projects", projects_in_brief(next)},
+                            {"cursor", static_cast<int64_t>(latest_cursor(next.tx.db))}};
+      };
+    });
+  }
+};
+BOOST_DESCRIBE_STRUCT(Status, (), ())
+
+struct ListOps {
+  static constexpr OpInfo info{
+      "karsa/op/list", Access::members, Mode::read, Base::server,
+      "Every op with the JSON Schema of its params, and every collection with that of its fields."};
+
+  static json::value run(Call& /*call*/) {
+    json::array ops;
+    for (const auto& entry : all_ops().all()) ops.push_back(describe(entry.second));
+    return json::object{{"ops", ops}, {"collections", all_ops().collections()}};
+  }
+};
+BOOST_DESCRIBE_STRUCT(ListOps, (), ())
+
+}  // namespace
+
+void declare_server_ops(Registry& registry) {
+  registry.add<Status>();
+  registry.add<ListOps>();
+}
+
+}  // namespace karsa

@@ -1,0 +1,101 @@
+// karsad: wires the layers together. It runs as _karsa, with no privileges.
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#include <csignal>
+
+#include "base/layout.hpp"
+#include "base/log.hpp"
+#include "features/ops.hpp"
+#include "net/network.hpp"
+#include "runtime/local_host.hpp"
+#include "runtime/runner.hpp"
+#include "runtime/system_keyring.hpp"
+
+namespace karsa {
+namespace {
+
+void prepare_process() {
+  if (::geteuid() == 0) fail(Reason::forbidden, "karsad does not run as root; use `sudo karsa start`");
+  ::umask(0077);
+  ::signal(SIGPIPE, SIG_IGN);
+  // Keys pass through this process's memory, so it leaves no core dump.
+  check(::prctl(PR_SET_DUMPABLE, 0), "turn off core dumps");
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+Fd lock_state(const fs::path& state) {
+  Fd folder(check(::open(state.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open " + state.string()));
+  if (::flock(folder.get(), LOCK_EX | LOCK_NB) < 0)
+    fail(Reason::conflict, "another karsad is using {}", state.string());
+  return folder;
+}
+
+[[noreturn]] void serve(const Layout& layout) {
+  if (::sd_listen_fds(1) != 1) fail(Reason::invalid, "karsad was given no socket; use `sudo karsa start`");
+  const auto lock = lock_state(layout.state);
+  const auto settings = load_settings(layout.settings / "karsa.conf");
+  // It is started in its assets' folder, which it may have no path to when it runs from a build.
+  const auto catalog = Catalog::load(".");
+  SystemKeyring keyring(layout.keyring_socket());
+  Store store(layout.database(), system_time);
+  Network network(settings, store);
+  const StateFolders folders(layout.state);
+  const Launcher launcher(layout.helper_socket());
+  const auto announce = [&](const ProjectId& project, std::string type, json::value payload) {
+    network.publish({Cursor{}, project, std::move(type), std::move(payload), system_time()});
+  };
+  const Context context{settings, catalog, folders, launcher, network.loop(), store, network, announce};
+  Tools tools(context);
+  LocalHost host(context, tools, keyring);
+  Runner runner(context, tools, keyring);
+  Services services{catalog, keyring, host, system_time()};
+  Workers outside(64);
+  Gate gate(all_ops(), store, outside, services);
+
+  store.on_commit([&](std::vector<Event> events) {
+    network.loop().post([&, events = std::move(events)] {
+      for (const auto& event : events) runner.handle(event);
+      for (const auto& event : events) network.publish(event);
+    });
+  });
+  store.write_and_wait(recover_runs);
+  outside.run([&] { host.do_chores(); });
+  network.serve(gate, runner, Fd(SD_LISTEN_FDS_START));
+  log(Severity::info, "karsad " KARSA_VERSION " is ready");
+  ::sd_notify(0, "READY=1");
+
+  network.run([&] {
+    ::sd_notify(0, "STOPPING=1");
+    network.stop_accepting();
+    runner.shut_down([&] { network.stop(); });
+  });
+  // Once the queued writes are on disk, the rest is left as a crash would leave it, which every start copes with.
+  store.write_and_wait([](Transaction& /*tx*/) {});
+  log(Severity::info, "karsad has stopped");
+  std::quick_exit(0);
+}
+
+}  // namespace
+}  // namespace karsa
+
+int main(int argc, char** argv) try {
+  using namespace karsa;
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (!arguments.empty() && (arguments.size() != 2 || arguments[0] != "--root")) {
+    std::fputs("usage: karsad [--root DIR]\nIt is started by systemd or by `sudo karsa start`.\n", stderr);
+    return 2;
+  }
+  prepare_process();
+  serve(arguments.empty() ? Layout{} : Layout::under(arguments[1]));
+} catch (const std::exception& error) {
+  karsa::log(karsa::Severity::error, fmt::format("karsad cannot start: {}", error.what()));
+  return 1;
+}

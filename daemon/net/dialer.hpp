@@ -1,0 +1,27 @@
+// Outgoing TCP connections. A name is resolved once, and it is the address dialled that is judged.
+#pragma once
+
+#include "base/network_policy.hpp"
+#include "base/workers.hpp"
+#include "net/asio.hpp"
+
+namespace karsa {
+
+struct Dialled {
+  Socket socket;
+  AddressKind kind;
+};
+
+class Dialer {
+ public:
+  explicit Dialer(AsioLoop& loop) : loop_(loop) {}
+
+  // Throws an Error: `forbidden` if no address was permitted, else `unavailable`.
+  Task<Dialled> dial(Destination destination, std::function<bool(AddressKind)> permitted);
+
+ private:
+  AsioLoop& loop_;
+  Workers resolvers_{16};
+};
+
+}  // namespace karsa

@@ -1,0 +1,157 @@
+#include "net/model_proxy.hpp"
+
+#include <boost/url/url_view.hpp>
+
+#include "net/model_rules.hpp"
+#include "net/usage_meter.hpp"
+
+namespace karsa {
+
+// One request and its reply.
+struct ModelProxy::Exchange {
+  Connection& client;
+  Visit& visit;
+  const ModelRoute& route;
+  std::unique_ptr<ProviderLink> link;
+  Watch tie;
+  bool reply_begun = false;
+};
+
+namespace {
+
+constexpr size_t kMaxRequestBytes = 32'000'000;
+constexpr size_t kMaxRefusalBytes = size_t{64} * 1024;
+// A router on the way may forget an idle connection without telling either end.
+constexpr auto kLongestIdle = std::chrono::seconds(60);
+
+std::string passed_headers(const http::fields& fields, bool (*is_passed)(std::string_view)) {
+  std::string lines;
+  for (const auto& field : fields) {
+    const auto name = to_lower(field.name_string());
+    if (is_passed(name)) lines += fmt::format("{}: {}\r\n", name, std::string_view(field.value()));
+  }
+  return lines;
+}
+
+std::string request_for(const ModelRoute& route, const HttpRequest& given, std::string_view target,
+                        std::string_view body) {
+  const boost::urls::url_view base(route.base_url);
+  return fmt::format(
+      "POST {}{} HTTP/1.1\r\nHost: {}\r\n{}{}\r\nContent-Type: application/json\r\nAccept-Encoding: "
+      "identity\r\nContent-Length: {}\r\n{}\r\n{}",
+      std::string_view(base.encoded_path()), target, std::string_view(base.encoded_host_and_port()),
+      route.provider == Provider::anthropic ? "x-api-key: " : "Authorization: Bearer ", route.key, body.size(),
+      passed_headers(given, is_passed_to_provider), body);
+}
+
+// In a shape that both families of SDKs understand.
+std::string error_body(std::string_view message) {
+  return json::serialize(
+      json::object{{"type", "error"}, {"error", json::object{{"type", "api_error"}, {"message", message}}}});
+}
+
+}  // namespace
+
+Task<bool> ModelProxy::serve(Connection& client, Visit& visit, std::string target) {
+  co_await client.read_body(kMaxRequestBytes);
+  const auto& route = visit.pass().model.value();
+  Exchange exchange{client, visit, route};
+  std::optional<Error> refused;
+  std::string request;
+  try {
+    if (client.request().method() != http::verb::post)
+      fail(Reason::not_found, "Karsa's model proxy serves inference routes only");
+    const auto body = vet_model_request(route, visit.pass().network.mode, target.substr(0, target.find('?')),
+                                        client.request().body());
+    request = request_for(route, client.request(), target, body);
+  } catch (const Error& error) {
+    refused = error;
+  }
+  if (refused) {
+    if (refused->reason() != Reason::not_found) visit.observer().blocked(refused->what());
+    co_await client.respond(
+        refused->reason() == Reason::not_found ? http::status::not_found : http::status::bad_request,
+        error_body(refused->what()));
+    co_return true;
+  }
+
+  std::optional<ProviderFault> fault;
+  try {
+    co_await send(exchange, std::move(request));
+    if (exchange.link->reply().result_int() >= 300)
+      co_await pass_refusal(exchange);
+    else
+      co_await pass_reply(exchange);
+  } catch (const UntrustedCertificate& error) {
+    fault = ProviderFault{ProviderFault::Kind::untrusted, 0, error.what()};
+  } catch (const boost::system::system_error& error) {
+    fault = ProviderFault{ProviderFault::Kind::unreachable, 0, error.code().message()};
+  } catch (const Error& error) {
+    fault = ProviderFault{ProviderFault::Kind::unreachable, 0, error.what()};
+  }
+  if (!fault) {
+    exchange.tie = nullptr;
+    idle_link_ = std::move(exchange.link);
+    idle_since_ = std::chrono::steady_clock::now();
+    co_return true;
+  }
+  if (!client.socket().is_open()) co_return false;  // the harness gave up; that is not the provider's doing
+  visit.observer().model_failed(*fault);
+  if (!exchange.reply_begun)
+    co_await client.respond(http::status::bad_gateway, error_body("the provider cannot be reached: " + fault->message));
+  co_return !exchange.reply_begun;
+}
+
+Task<> ModelProxy::send(Exchange& exchange, std::string request) {
+  auto& link = exchange.link = std::move(idle_link_);
+  const bool reused = link && link->is_reusable() && std::chrono::steady_clock::now() - idle_since_ < kLongestIdle;
+  const boost::urls::url_view base(exchange.route.base_url);
+  const bool secure = base.scheme_id() == boost::urls::scheme::https;
+  auto destination = parse_destination(std::string_view(base.encoded_host_and_port()));
+  if (destination.port == 0) destination.port = secure ? 443 : 80;
+  if (!reused) {
+    // A person chose this address, so the agent's network policy has no say.
+    auto dialling = dialer_.dial(destination, [](AddressKind) { return true; });
+    auto dialled = co_await std::move(dialling);
+    link = std::make_unique<ProviderLink>(std::move(dialled.socket));
+  }
+  exchange.tie = exchange.visit.tie(link->socket());
+  if (!reused && secure) co_await link->start_tls(trust_, destination.host);
+  co_await link->exchange(request);
+}
+
+Task<> ModelProxy::pass_refusal(Exchange& exchange) {
+  std::string body;
+  for (bool more = true; more && body.size() < kMaxRefusalBytes;) {
+    const auto piece = co_await exchange.link->read_piece();
+    body += piece;
+    more = !piece.empty();
+  }
+  // Providers quote a key that they reject.
+  body = replace_all(std::move(body), exchange.route.key, "[key]");
+  const auto& reply = exchange.link->reply();
+  exchange.visit.observer().model_failed({ProviderFault::Kind::refused, reply.result_int(), provider_message(body)});
+  exchange.reply_begun = true;
+  co_await exchange.client.respond(static_cast<http::status>(reply.result_int()), body, "application/json",
+                                   passed_headers(reply, is_passed_to_harness));
+}
+
+Task<> ModelProxy::pass_reply(Exchange& exchange) {
+  const auto& reply = exchange.link->reply();
+  auto pending =
+      fmt::format("HTTP/1.1 200 OK\r\nContent-Type: {}\r\nTransfer-Encoding: chunked\r\n{}\r\n",
+                  std::string_view(reply[http::field::content_type]), passed_headers(reply, is_passed_to_harness));
+  exchange.reply_begun = true;
+  UsageMeter meter;
+  for (bool more = true;;) {
+    co_await exchange.client.write(pending);
+    if (!more) co_return;
+    const auto piece = co_await exchange.link->read_piece();
+    more = !piece.empty();
+    // Counted before it is passed on, since the harness may end the turn as soon as it has it.
+    exchange.visit.observer().model_replied(more ? meter.feed(piece) : meter.finish());
+    pending = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
+  }
+}
+
+}  // namespace karsa

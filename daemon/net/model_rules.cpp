@@ -1,0 +1,95 @@
+#include "net/model_rules.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+
+namespace karsa {
+namespace {
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return std::ranges::count(choices, text) > 0;
+}
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
+}
+
+bool is_inference_route(Provider provider, std::string_view path) {
+  return provider == Provider::anthropic ? is_one_of(path, {"/v1/messages", "/v1/messages/count_tokens"})
+                                         : is_one_of(path, {"/responses", "/responses/compact", "/chat/completions"});
+}
+
+// A list of what is known to stay at home, since providers keep adding tools of their own.
+bool runs_in_the_sandbox(JsonView tool) {
+  const auto type = tool["type"].text();
+  return is_one_of(type, {"", "function", "custom", "namespace", "local_shell", "apply_patch"}) ||
+         starts_with_any(type, {"tool_search", "bash_", "text_editor_", "memory_"});
+}
+
+bool is_remote(JsonView url) { return !url.text().empty() && !url.text().starts_with("data:"); }
+
+// Whether the request would have the provider reach the web: through a tool of its own, or to fetch an attachment.
+bool reaches_the_web(JsonView part) {
+  if (part["mcp_servers"] || part["web_search_options"] || part["source"]["type"] == "url" ||
+      is_remote(part["image_url"]) || is_remote(part["image_url"]["url"]) || is_remote(part["file_url"]) ||
+      !std::ranges::all_of(part["tools"].items(), runs_in_the_sandbox)) {
+    return true;
+  }
+  if (std::ranges::any_of(part.items(), reaches_the_web)) return true;
+  // A tool call's arguments and a tool's schema are data, whatever their keys are called.
+  return std::ranges::any_of(part.object(), [&](const auto& member) {
+    const bool is_data = is_one_of(member.key(), {"input_schema", "parameters"}) ||
+                         (member.key() == "input" && part["type"] == "tool_use");
+    return !is_data && reaches_the_web(member.value());
+  });
+}
+
+}  // namespace
+
+std::string vet_model_request(const ModelRoute& route, NetworkMode network, std::string_view path,
+                              std::string_view body) {
+  if (!is_inference_route(route.provider, path))
+    fail(Reason::not_found, "Karsa's model proxy serves inference routes only");
+  auto request = parse_json_or_null(body);
+  if (request.is_null()) request = parse_json_or_null(mend_json(body));
+  if (!request.is_object()) fail(Reason::invalid, "a model request must be a JSON object");
+  // Claude Code takes a suffix such as [1m] as an option, and does not send it.
+  const auto model = JsonView(request)["model"];
+  if (model != route.model && model != route.model.substr(0, route.model.find('['))) {
+    fail(Reason::forbidden, "this app may use only the model {}; a person can change that with `karsa app configure`",
+         route.model);
+  }
+  if (network != NetworkMode::open && reaches_the_web(request)) {
+    fail(Reason::forbidden,
+         "the provider's web tools are closed to this agent, because its network mode is not `auto`");
+  }
+  if (path == "/chat/completions" && JsonView(request)["stream"].is_true()) {
+    merge_patch(request.get_object(), {{"stream_options", json::object{{"include_usage", true}}}});
+  }
+  // Written anew, so that the provider reads what was judged here, and not a second key of the same name.
+  return json::serialize(request);
+}
+
+bool is_passed_to_provider(std::string_view name) {
+  return is_one_of(name, {"accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta", "originator",
+                          "version", "x-app", "session-id", "session_id", "thread-id", "x-client-request-id"}) ||
+         starts_with_any(name, {"x-stainless-", "x-codex-", "x-claude-code-", "x-openai-", "x-session-"});
+}
+
+bool is_passed_to_harness(std::string_view name) {
+  return is_one_of(name, {"request-id", "x-request-id", "x-should-retry", "openai-model", "x-reasoning-included"}) ||
+         starts_with_any(name, {"retry-after", "anthropic-ratelimit-", "x-ratelimit-", "x-codex-"});
+}
+
+std::string provider_message(std::string_view body) {
+  constexpr size_t kMaxBytes = 300;
+  const auto parsed = parse_json_or_null(body);
+  const auto error = JsonView(parsed)["error"];
+  for (const auto candidate : {error["message"], error, JsonView(parsed)["message"]}) {
+    if (!candidate.text().empty()) return excerpt(candidate.text(), kMaxBytes);
+  }
+  return excerpt(to_utf8(body), kMaxBytes);
+}
+
+}  // namespace karsa

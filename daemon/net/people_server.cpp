@@ -1,0 +1,65 @@
+#include "net/people_server.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr size_t kMaxConnectionsPerUid = 256;
+// Past the limit, this many more are told why; the rest are just closed.
+constexpr size_t kMaxRefusalsPerUid = 32;
+constexpr auto kTrustMembership = std::chrono::seconds(1);
+
+Caller identify(uid_t uid) {
+  auto account = find_account(uid);
+  if (!account || (uid != 0 && !is_member(*account))) {
+    throw HttpError(http::status::forbidden, Reason::forbidden,
+                    fmt::format("{0} is not in the group karsa. An administrator can fix that with `sudo usermod -aG "
+                                "karsa {0}`; no new login is needed",
+                                account ? account->name : std::to_string(uid)));
+  }
+  return Caller::person(std::move(*account));
+}
+
+}  // namespace
+
+PeopleServer::PeopleServer(AsioLoop& loop, ApiRoutes& routes, Fd listener)
+    : loop_(loop),
+      routes_(routes),
+      accepting_(loop.accept_on(std::move(listener), [this](Socket socket) { accept(std::move(socket)); })) {}
+
+void PeopleServer::accept(Socket socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (::getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0) return;
+  if (connections_[peer.uid] >= kMaxConnectionsPerUid + kMaxRefusalsPerUid) return;
+  loop_.spawn(serve(std::make_shared<Connection>(loop_, std::move(socket)), peer.uid));
+}
+
+Task<> PeopleServer::serve(std::shared_ptr<Connection> connection, uid_t uid) {
+  const bool one_too_many = ++connections_[uid] > kMaxConnectionsPerUid;
+  const Watch counted(nullptr, [this, uid](void*) { --connections_[uid]; });
+  std::optional<HttpError> refusal;
+  try {
+    if (one_too_many) {
+      throw HttpError(
+          http::status::too_many_requests, Reason::unavailable,
+          fmt::format("you have {} connections open, which is the limit; close some", kMaxConnectionsPerUid));
+    }
+    Caller caller;
+    std::chrono::steady_clock::time_point trusted_until;
+    for (bool open = true; open;) {
+      open = co_await connection->await_request();
+      if (!open) break;
+      if (const auto now = std::chrono::steady_clock::now(); now >= trusted_until) {
+        caller = identify(uid);
+        trusted_until = now + kTrustMembership;
+      }
+      co_await connection->read_head();
+      open = co_await routes_.serve(connection, caller, std::string(connection->request().target()));
+    }
+  } catch (const HttpError& error) {
+    refusal = error;
+  }
+  if (refusal) co_await connection->refuse(*refusal);
+}
+
+}  // namespace karsa

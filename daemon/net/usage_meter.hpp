@@ -1,0 +1,24 @@
+// Counts the tokens of one reply as it streams past: Messages, Responses or chat completions, whole or as events.
+#pragma once
+
+#include "base/text.hpp"
+#include "features/runs/report.hpp"
+
+namespace karsa {
+
+class UsageMeter {
+ public:
+  // Each returns the tokens that were not known before.
+  Tokens feed(std::string_view chunk);
+  Tokens finish();
+
+ private:
+  void read_usage(std::string_view json_text);
+
+  LineBuffer lines_;
+  std::string whole_;  // a reply that is one JSON text
+  std::optional<bool> is_whole_;
+  Tokens total_;
+};
+
+}  // namespace karsa

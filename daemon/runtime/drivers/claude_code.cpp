@@ -1,0 +1,102 @@
+// Claude Code, in its long-lived stream-json mode.
+#include <set>
+
+#include "runtime/drivers/json_lines.hpp"
+#include "runtime/gateway.hpp"
+
+namespace karsa {
+namespace {
+
+std::string random_uuid() {
+  std::string digits = random_text(30);
+  for (char& digit : digits) digit = "0123456789abcdef"[static_cast<unsigned char>(digit) % 16];
+  return fmt::format("{}-{}-4{}-8{}-{}", digits.substr(0, 8), digits.substr(8, 4), digits.substr(12, 3),
+                     digits.substr(15, 3), digits.substr(18));
+}
+
+std::string text_of(JsonView content) {
+  auto text = content.string();
+  for (const JsonView part : content.items()) text += part["text"].text();
+  return text;
+}
+
+class ClaudeCodeDriver : public JsonLinesDriver {
+ public:
+  using JsonLinesDriver::JsonLinesDriver;
+
+  Invocation invocation() const override {
+    const auto& model = setup().plan.config.model;
+    auto invocation = through_script("claude-code.sh", {"--model=" + model});
+    if (!setup().session.empty()) invocation.command.push_back("--resume=" + setup().session);
+    invocation.environment = {"ANTHROPIC_BASE_URL=" + gateway_url(kModelPath),
+                              fmt::format("ANTHROPIC_API_KEY={}", kPlaceholderKey)};
+    // Left alone it would pick other models for side jobs, which the proxy refuses.
+    for (const auto* tier : {"HAIKU", "SONNET", "OPUS", "FABLE"})
+      invocation.environment.push_back(fmt::format("ANTHROPIC_DEFAULT_{}_MODEL={}", tier, model));
+    return invocation;
+  }
+
+  void prompt(const std::string& text) override {
+    const auto id = *untaken_.insert(random_uuid()).first;
+    // client_composed keeps /commands and @/paths as text.
+    send({{"type", "user"},
+          {"uuid", id},
+          {"client_composed", true},
+          {"message", json::object{{"role", "user"}, {"content", text}}}});
+  }
+
+ private:
+  void receive(JsonView message) override {
+    const auto type = message["type"];
+    if (type == "system" && message["subtype"] == "init") events().session_started(message["session_id"].text());
+    if (type == "user" && untaken_.erase(message["uuid"].string()) > 0) working_ = true;
+    if (type == "result") return finish(message);
+    // It can start a turn of its own, when a background command ends. That is no answer to anyone.
+    if (!working_) return;
+    const bool from_subagent = static_cast<bool>(message["parent_tool_use_id"]);
+    if (type == "stream_event" && !from_subagent) events().streamed(message["event"]["delta"]["text"].text());
+    if (type != "assistant" && type != "user") return;
+    for (const JsonView block : message["message"]["content"].items())
+      record(block, type == "assistant" && !from_subagent);
+  }
+
+  void record(JsonView block, bool speaks_to_chat) {
+    const auto type = block["type"];
+    if (type == "text" && speaks_to_chat) said(block["text"].text());
+    if (type == "thinking") events().record(EntryKind::thinking, block["thinking"].string());
+    if (type == "tool_result") events().record(EntryKind::output, text_of(block["content"]));
+    if (type != "tool_use") return;
+    const auto input = block["input"];
+    called_tool(fmt::format("{}: {}", block["name"].text(),
+                            input["command"] ? input["command"].string() : json::serialize(input.value())));
+  }
+
+  void finish(JsonView result) {
+    if (result["startup_failure_reason"] == "resume_target_not_found")
+      return events().end_turn({TurnEnd::Kind::session_lost, {}});
+    if (!std::exchange(working_, false) && !result["startup_failure_reason"]) return;
+    // API failures come with the subtype "success" too.
+    if (result["is_error"].is_true()) {
+      const auto kind =
+          result["terminal_reason"] == "prompt_too_long" ? TurnEnd::Kind::overflowed : TurnEnd::Kind::failed;
+      return events().end_turn(
+          {kind, result["result"] ? result["result"].string() : json::serialize(result["errors"].value())});
+    }
+    // A prompt that came too late to steer gets a turn of its own, and the run waits for that one too.
+    if (const auto reply = take_reply(); !reply.empty()) replies_.push_back(reply);
+    if (untaken_.empty())
+      events().end_turn({TurnEnd::Kind::replied, fmt::format("{}", fmt::join(std::exchange(replies_, {}), "\n\n"))});
+  }
+
+  std::set<std::string> untaken_;
+  std::vector<std::string> replies_;
+  bool working_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> make_claude_code_driver(const DriverSetup& setup, DriverEvents& events) {
+  return std::make_unique<ClaudeCodeDriver>(setup, events);
+}
+
+}  // namespace karsa

@@ -1,0 +1,62 @@
+#include "runtime/exec_run.hpp"
+
+#include "runtime/launch_spec.hpp"
+
+namespace karsa {
+
+ExecRun::ExecRun(const Context& context, const Document& run, Callbacks callbacks)
+    : context_(context),
+      run_(run.id),
+      recorder_(context, run),
+      callbacks_(std::move(callbacks)),
+      placement_{.project = run.project, .agent = UserId(run["user_id"].text())} {}
+
+void ExecRun::start(Workers& launching, std::vector<std::string> command) {
+  recorder_.add_entry(EntryKind::tool, fmt::format("exec: {}", fmt::join(command, " ")));
+  try {
+    context_.store.read_here([&](Transaction& tx) { placement_ = plan_placement(tx.db, placement_.agent, {}); });
+  } catch (const std::exception& error) {
+    return abort(RunStatus::failed, error.what());
+  }
+  launching.run([self = shared_from_this(), placement = placement_, command = std::move(command)]() mutable {
+    auto& loop = self->context_.loop;
+    try {
+      auto launch = launch_for(self->context_, placement);
+      launch.command = std::move(command);
+      auto sandbox = std::make_shared<Sandbox>(self->context_.launcher.launch(launch));
+      loop.post([self = std::move(self), sandbox] { self->begin(std::move(*sandbox)); });
+    } catch (const std::exception& error) {
+      loop.post([self = std::move(self), cause = std::string(error.what())] { self->abort(RunStatus::failed, cause); });
+    }
+  });
+}
+
+void ExecRun::begin(Sandbox sandbox) {
+  if (finished_) return;
+  sandbox_ = std::move(sandbox);
+  door_ = context_.gateway.open(sandbox_);
+  door_->admit(
+      {Caller{.user = placement_.agent, .run = run_, .project = placement_.project}, placement_.network, {}, this});
+  exit_watch_ = context_.loop.while_readable(sandbox_.control.get(), [this] {
+    const auto status = read_exit_status(sandbox_);
+    finish({status.succeeded() ? RunStatus::completed : RunStatus::failed, "the command " + status.text()},
+           status.shell_code());
+  });
+  callbacks_.started(std::move(sandbox_.input), std::move(sandbox_.output), std::move(sandbox_.errors));
+}
+
+void ExecRun::change_policy(const NetworkPolicy& network) {
+  placement_.network = network;
+  if (door_) door_->change_policy(network);
+}
+
+void ExecRun::finish(const Outcome& outcome, std::optional<int> code) {
+  if (std::exchange(finished_, true)) return;
+  exit_watch_ = nullptr;
+  door_ = nullptr;
+  sandbox_ = {};
+  recorder_.finish(outcome);
+  std::exchange(callbacks_, {}).ended(code, outcome.text);
+}
+
+}  // namespace karsa

@@ -1,0 +1,40 @@
+// `karsa agent exec`: a person's command in a sandbox of an agent's. The caller carries its streams.
+#pragma once
+
+#include "runtime/active_run.hpp"
+#include "runtime/recorder.hpp"
+
+namespace karsa {
+
+class ExecRun : public ActiveRun, private TrafficObserver, public std::enable_shared_from_this<ExecRun> {
+ public:
+  struct Callbacks {
+    std::function<void(Fd input, Fd output, Fd errors)> started;
+    // Once, with the command's exit code, or else with why there is none.
+    std::function<void(std::optional<int> code, const std::string& reason)> ended;
+  };
+
+  ExecRun(const Context& context, const Document& run, Callbacks callbacks);
+  void start(Workers& launching, std::vector<std::string> command);
+
+  const Placement& placement() const override { return placement_; }
+  void change_policy(const NetworkPolicy& network) override;
+  void abort(RunStatus status, const std::string& reason) override { finish({status, reason}, std::nullopt); }
+
+ private:
+  void connected(const Destination& destination) override { recorder_.add_host(destination); }
+  void begin(Sandbox sandbox);
+  void finish(const Outcome& outcome, std::optional<int> code);
+
+  const Context& context_;
+  RunId run_;
+  Recorder recorder_;
+  Callbacks callbacks_;
+  Placement placement_;
+  Sandbox sandbox_;
+  std::unique_ptr<Door> door_;
+  Watch exit_watch_;
+  bool finished_ = false;
+};
+
+}  // namespace karsa

@@ -1,0 +1,73 @@
+// What a sandbox's listener serves: the API, the model proxy and the egress proxy. net/ implements it.
+// The listener is the identity: whoever connects to it acts under the pass that it holds at that moment.
+#pragma once
+
+#include "api/caller.hpp"
+#include "base/network_policy.hpp"
+#include "features/apps/catalog.hpp"
+#include "features/runs/report.hpp"
+#include "runtime/launcher.hpp"
+
+namespace karsa {
+
+inline constexpr std::string_view kApiPath = "/api";
+inline constexpr std::string_view kModelPath = "/model";
+// What a harness holds in place of its key.
+inline constexpr std::string_view kPlaceholderKey = "karsa-placeholder";
+
+inline std::string gateway_url(std::string_view path = "") {
+  return fmt::format("http://127.0.0.1:{}{}", helper::kGatewayPort, path);
+}
+
+struct ModelRoute {
+  Provider provider;
+  std::string base_url;
+  std::string model;
+  std::string key;
+};
+
+struct ProviderFault {
+  enum class Kind : uint8_t { unreachable, untrusted, refused };
+  Kind kind;
+  unsigned status = 0;  // of a refusal
+  std::string message;
+};
+
+// Called on the loop's thread, and only while its pass is admitted.
+class TrafficObserver {
+ public:
+  virtual ~TrafficObserver() = default;
+  virtual void connected(const Destination& /*destination*/) {}
+  virtual void blocked(const std::string& /*reason*/) {}
+  virtual void downloaded(size_t /*bytes*/) {}
+  // For each piece of a good reply, with the tokens that it adds.
+  virtual void model_replied(const Tokens& /*added*/) {}
+  virtual void model_failed(const ProviderFault& /*fault*/) {}
+};
+
+struct Pass {
+  std::optional<Caller> caller;  // jobs have no API
+  NetworkPolicy network;
+  std::optional<ModelRoute> model;
+  TrafficObserver* observer = nullptr;
+};
+
+// Dropping it closes the listeners and their connections.
+class Door {
+ public:
+  virtual ~Door() = default;
+  virtual void admit(Pass pass) = 0;
+  // Applies at once, to open connections too.
+  virtual void change_policy(const NetworkPolicy& network) = 0;
+  // Ends what is under way, and refuses everything until the next pass.
+  virtual void shut() = 0;
+};
+
+class Gateway {
+ public:
+  virtual ~Gateway() = default;
+  // Takes the sandbox's listeners. The door starts shut.
+  virtual std::unique_ptr<Door> open(Sandbox& sandbox) = 0;
+};
+
+}  // namespace karsa

@@ -1,0 +1,97 @@
+#include "runtime/jobs.hpp"
+
+#include <future>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+#include "runtime/launch_spec.hpp"
+#include "runtime/process.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr const char* kJobUser = "_karsa_jobs";
+constexpr size_t kMaxOutputBytes = size_t{1} << 20U;
+constexpr size_t kQuotedErrorBytes = 1500;
+
+struct JobEnd {
+  std::string failure;
+  std::string output;
+  std::string errors;
+};
+
+// Lives on the loop's thread, and keeps itself alive until the job ends.
+class RunningJob : public TrafficObserver, public std::enable_shared_from_this<RunningJob> {
+ public:
+  RunningJob(Job job, Sandbox sandbox) : job_(std::move(job)), sandbox_(std::move(sandbox)) {}
+  std::future<JobEnd> outcome() { return promise_.get_future(); }
+
+  void start(const Context& context) {
+    door_ = context.gateway.open(sandbox_);
+    door_->admit({.network = job_.network, .observer = this});
+    const auto keep = [](std::string& kept) {
+      return [&kept](std::string_view chunk) {
+        if (kept.size() < kMaxOutputBytes) kept += chunk;
+      };
+    };
+    const auto exited = [this](ExitStatus status) {
+      shared_from_this()->finish(status.succeeded() ? "" : "it " + status.text());
+    };
+    process_ = Process::watch(context.loop, std::move(sandbox_), {keep(end_.output), keep(end_.errors), exited});
+    process_->close_input();
+    deadline_ = context.loop.after(job_.time_limit, [self = shared_from_this()] {
+      self->finish("it took over " + roughly(self->job_.time_limit));
+    });
+  }
+
+  void blocked(const std::string& reason) override { end_.errors += reason + "\n"; }
+  void downloaded(size_t bytes) override {
+    downloaded_ += bytes;
+    if (job_.on_download) job_.on_download(downloaded_);
+  }
+
+ private:
+  void finish(std::string failure) {
+    process_->kill();
+    door_ = nullptr;
+    deadline_ = nullptr;
+    end_.failure = std::move(failure);
+    promise_.set_value(std::move(end_));
+  }
+
+  Job job_;
+  Sandbox sandbox_;
+  JobEnd end_;
+  size_t downloaded_ = 0;
+  std::promise<JobEnd> promise_;
+  std::unique_ptr<Door> door_;
+  std::shared_ptr<Process> process_;
+  Watch deadline_;
+};
+
+}  // namespace
+
+std::string run_job(const Context& context, const Job& job) {
+  helper::Launch launch{
+      kJobUser, "/tmp", job.command, common_environment(kJobUser, "/tmp"), job.folders, job.network.forwarded_ports()};
+  launch.environment.insert(launch.environment.end(), job.environment.begin(), job.environment.end());
+  auto running = std::make_shared<RunningJob>(job, context.launcher.launch(launch));
+  auto outcome = running->outcome();
+  context.loop.post([&context, running = std::move(running)] { running->start(context); });
+  const auto end = outcome.get();
+  if (end.failure.empty()) return to_utf8(end.output);
+  fail(Reason::unavailable, "could not {}: {}. {}", job.purpose, end.failure,
+       last_bytes(trim(to_utf8(end.errors)), kQuotedErrorBytes));
+}
+
+void remove_untrusted(const Context& context, const fs::path& folder) {
+  if (!fs::exists(folder)) return;
+  run_job(context, {.purpose = "empty " + folder.string(),
+                    .command = {"karsa-worker", "empty", "/job"},
+                    .folders = {mount_of_state(folder, "/job", helper::Access::writable)},
+                    .time_limit = std::chrono::minutes(30)});
+  fs::remove(folder);
+}
+
+}  // namespace karsa

@@ -1,0 +1,25 @@
+// Karsa's own commands, run in a sandbox under a service user. This is how the daemon reaches files that it
+// cannot open or must not trust.
+#pragma once
+
+#include "runtime/context.hpp"
+
+namespace karsa {
+
+struct Job {
+  std::string purpose;  // completes "could not ..."
+  std::vector<std::string> command;
+  std::vector<helper::Folder> folders;
+  std::vector<std::string> environment;
+  NetworkPolicy network;
+  Duration time_limit = std::chrono::minutes(2);
+  // On the loop's thread, with the total so far.
+  std::function<void(size_t bytes)> on_download;
+};
+
+// Blocks, so never on the loop's thread. Returns the job's output, or throws with what it said went wrong.
+std::string run_job(const Context& context, const Job& job);
+// Removes a folder in Karsa's state, whatever a sandbox has left in it.
+void remove_untrusted(const Context& context, const fs::path& folder);
+
+}  // namespace karsa

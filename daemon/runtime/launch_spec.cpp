@@ -1,0 +1,85 @@
+#include "runtime/launch_spec.hpp"
+
+#include "features/agents/agents.hpp"
+
+namespace karsa {
+namespace {
+
+void add_toolchains(const Placement& placement, helper::Launch& launch, std::string& path) {
+  // These look for their files below HOME unless they are told.
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kRootVariables{
+      {{"/.rustup", "RUSTUP_HOME"}, {"/.pyenv", "PYENV_ROOT"}, {"/.rbenv", "RBENV_ROOT"}}};
+  for (const auto& toolchain : placement.toolchains) {
+    launch.folders.push_back(mount_of(toolchain.folder));
+    if (!toolchain.bin.empty()) path += toolchain.bin + ":";
+    for (const auto& [ending, variable] : kRootVariables) {
+      if (toolchain.folder.path.ends_with(ending))
+        launch.environment.push_back(fmt::format("{}={}", variable, toolchain.folder.path));
+    }
+  }
+}
+
+void add_own_folder(const Context& context, const UserId& id, helper::Launch& launch) {
+  Document agent;
+  context.store.read_here([&](Transaction& tx) { agent = get_document(tx.db, id.str()); });
+  const auto folder = context.folders.align_agent(agent.project, id, agent.slug(), agent.body);
+  launch.folders.push_back(mount_of_state(folder, "/agent", helper::Access::read_only));
+  launch.folders.push_back(mount_of_state(folder / "context", "/agent/context", helper::Access::writable));
+  launch.folders.push_back(mount_of_state(folder / ".home", helper::kAgentHome, helper::Access::writable));
+}
+
+}  // namespace
+
+helper::Folder mount_of(const SharedFolder& folder) {
+  return {folder.path, folder.path, folder.owner,
+          folder.writable ? helper::Access::writable : helper::Access::read_only};
+}
+
+helper::Folder mount_of_state(const fs::path& source, std::string target, helper::Access access) {
+  return {source, std::move(target), ::getuid(), access};
+}
+
+std::vector<std::string> common_environment(const std::string& user, const std::string& home,
+                                            const std::string& more_path) {
+  std::vector<std::string> environment{
+      "PATH=/karsa/bin:" + more_path + "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin",
+      "HOME=" + home,
+      "USER=" + user,
+      "LOGNAME=" + user,
+      "SHELL=/bin/bash",
+      "LANG=C.UTF-8",
+      "TERM=dumb",
+      "NO_PROXY=127.0.0.1,localhost,::1",
+      "no_proxy=127.0.0.1,localhost,::1",
+      "NODE_USE_ENV_PROXY=1"};
+  for (const auto* name : {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"})
+    environment.push_back(fmt::format("{}={}", name, gateway_url()));
+  return environment;
+}
+
+helper::Launch launch_for(const Context& context, const Placement& placement) {
+  helper::Launch launch{
+      .user = os_user_of(placement.agent),
+      .directory = placement.project_folder ? placement.project_folder->path : "/agent/context",
+      .environment = {"KARSA_API_BASE=" + gateway_url(kApiPath), "KARSA_AGENT_ID=" + placement.agent.str(),
+                      "KARSA_AGENT_DIR=/agent", "KARSA_PROJECT_ID=" + placement.project.str()},
+      .ports = placement.network.forwarded_ports()};
+  if (placement.chat) launch.environment.push_back("KARSA_CHAT_ID=" + placement.chat.str());
+  add_own_folder(context, placement.agent, launch);
+  for (const auto& folder : placement.folders) launch.folders.push_back(mount_of(folder));
+  if (placement.project_folder) launch.folders.push_back(mount_of(*placement.project_folder));
+  std::string path;
+  add_toolchains(placement, launch, path);
+  std::ranges::move(common_environment(launch.user, helper::kAgentHome, path), std::back_inserter(launch.environment));
+  return launch;
+}
+
+bool holds_revoked_folder(const Placement& held, const Placement& allowed) {
+  const auto any_missing = [](const auto& from, const auto& kept) {
+    return std::ranges::any_of(from, [&](const auto& one) { return std::ranges::count(kept, one) == 0; });
+  };
+  return (held.project_folder && held.project_folder != allowed.project_folder) ||
+         any_missing(held.folders, allowed.folders) || any_missing(held.toolchains, allowed.toolchains);
+}
+
+}  // namespace karsa

@@ -1,0 +1,21 @@
+// From a placement to what the helper is asked for: the user, the folders and the environment.
+#pragma once
+
+#include "features/runs/plan.hpp"
+#include "runtime/context.hpp"
+
+namespace karsa {
+
+helper::Folder mount_of(const SharedFolder& folder);
+helper::Folder mount_of_state(const fs::path& source, std::string target, helper::Access access);
+// What every sandbox's programs get. Nothing of the daemon's own environment is passed on.
+std::vector<std::string> common_environment(const std::string& user, const std::string& home,
+                                            const std::string& more_path = "");
+
+// Everything but the command. It brings the agent's folder up to date on the way, so it blocks.
+helper::Launch launch_for(const Context& context, const Placement& placement);
+
+// Whether a sandbox built for `held` has a folder that `allowed` does not give it.
+bool holds_revoked_folder(const Placement& held, const Placement& allowed);
+
+}  // namespace karsa

@@ -1,0 +1,136 @@
+#include "runtime/live_harness.hpp"
+
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+#include "runtime/launch_spec.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr auto kTimeToLeave = std::chrono::seconds(2);
+constexpr size_t kQuotedErrorBytes = 1000;
+
+}  // namespace
+
+LiveHarness::LiveHarness(const Context& context, HarnessPlan plan, std::string session)
+    : context_(context), plan_(std::move(plan)), session_(std::move(session)) {}
+
+// Returns the CLI's path inside the sandbox.
+std::string LiveHarness::mount_program(Tools& tools, helper::Launch& launch) {
+  const auto& own = plan_.config.cli;
+  if (own.starts_with("/opt/")) {
+    const auto installation = own.substr(0, own.find('/', std::string_view("/opt/").size()));
+    launch.folders.push_back(mount_of({.path = installation, .owner = 0}));
+  }
+  if (!own.empty() || !is_long_lived(plan_.manifest->harness)) return own;
+  const auto folder = tools.ensure(*plan_.manifest, plan_.placement.project);
+  launch.folders.push_back(mount_of_state(folder, "/karsa/tool", helper::Access::read_only));
+  return "/karsa/tool/" + plan_.manifest->cli.value().program;
+}
+
+void LiveHarness::launch(Tools& tools, Keyring& keyring) {
+  if (const auto provider = plan_.manifest->provider) {
+    model_ = {*provider, plan_.config.base_url, plan_.config.model, keyring.look_up(plan_.key)};
+    if (std::ranges::any_of(model_->key, [](unsigned char letter) { return letter <= ' ' || letter > '~'; })) {
+      fail(Reason::invalid,
+           "{0} has spaces, line breaks or other signs that no key has. Store the key alone with "
+           "`karsa secret update {0} --value`.",
+           plan_.key);
+    }
+  }
+  auto launch = launch_for(context_, plan_.placement);
+  driver_ = make_driver({plan_, mount_program(tools, launch), launch.directory, session_}, *this);
+  auto invocation = driver_->invocation();
+  launch.command = std::move(invocation.command);
+  std::ranges::move(invocation.environment, std::back_inserter(launch.environment));
+  if (!invocation.files.empty()) {
+    config_.emplace(context_.folders.new_launch(), invocation.files);
+    launch.folders.push_back(mount_of_state(config_->path(), "/karsa/config", helper::Access::read_only));
+  }
+  launched_ = context_.launcher.launch(launch);
+}
+
+void LiveHarness::start_watching() {
+  door_ = context_.gateway.open(launched_);
+  // Any of these can end the turn, which may be this object's last owner.
+  const auto output = [this](std::string_view chunk) {
+    const auto alive = shared_from_this();
+    if (observer_ != nullptr) observer_->harness_active();
+    driver_->read(chunk);
+  };
+  process_ = Process::watch(context_.loop, std::move(launched_),
+                            {output, [this](std::string_view chunk) { shared_from_this()->read_errors(chunk); },
+                             [this](const ExitStatus& status) { shared_from_this()->exited(status); }});
+}
+
+void LiveHarness::attach(HarnessObserver& observer, const RunId& run) {
+  if (launched_.control) start_watching();
+  observer_ = &observer;
+  last_errors_.clear();
+  const auto& placement = plan_.placement;
+  door_->admit({Caller{.user = placement.agent, .run = run, .project = placement.project}, placement.network, model_,
+                &observer});
+}
+
+void LiveHarness::detach() {
+  observer_ = nullptr;
+  if (door_) door_->shut();
+}
+
+void LiveHarness::stop(std::function<void()> then) {
+  when_stopped_ = std::move(then);
+  if (!is_alive()) return kill();
+  process_->close_input();
+  stop_deadline_ = context_.loop.after(kTimeToLeave, [self = shared_from_this()] { self->kill(); });
+}
+
+void LiveHarness::kill() {
+  observer_ = nullptr;
+  door_ = nullptr;
+  if (process_) std::exchange(process_, nullptr)->kill();
+  stop_deadline_ = nullptr;
+  if (const auto then = std::exchange(when_stopped_, nullptr)) then();
+}
+
+void LiveHarness::read_errors(std::string_view chunk) {
+  auto text = to_utf8(chunk);
+  last_errors_ = std::string(last_bytes(last_errors_ + text, kQuotedErrorBytes));
+  record(EntryKind::diagnostic, std::move(text));
+}
+
+void LiveHarness::exited(const ExitStatus& status) {
+  process_ = nullptr;
+  driver_->exited(status);
+  const auto last_words = trim(last_errors_).empty() ? "" : fmt::format(" Its last words:\n{}\n", trim(last_errors_));
+  end_turn({TurnEnd::Kind::failed, fmt::format("{} {} before it replied.{}", plan_.app, status.text(), last_words)});
+  kill();
+}
+
+void LiveHarness::write(std::string_view bytes) {
+  if (process_) process_->write(bytes);
+}
+
+void LiveHarness::close_input() {
+  if (process_) process_->close_input();
+}
+
+void LiveHarness::session_started(std::string_view id) {
+  constexpr size_t kMaxSessionIdBytes = 200;
+  if (id == session_ || id.size() > kMaxSessionIdBytes) return;
+  session_ = id;
+  if (observer_ != nullptr) observer_->session_started(id);
+}
+
+void LiveHarness::streamed(std::string_view text) {
+  if (observer_ != nullptr && !text.empty()) observer_->streamed(text);
+}
+
+void LiveHarness::record(EntryKind kind, std::string text) {
+  if (observer_ != nullptr && !text.empty()) observer_->record(kind, std::move(text));
+}
+
+void LiveHarness::end_turn(TurnEnd end) {
+  if (observer_ != nullptr) observer_->turn_ended(std::move(end));
+}
+
+}  // namespace karsa

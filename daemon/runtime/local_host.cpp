@@ -1,0 +1,69 @@
+#include "runtime/local_host.hpp"
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "features/agents/agents.hpp"
+#include "runtime/jobs.hpp"
+#include "runtime/launch_spec.hpp"
+
+namespace karsa {
+
+void LocalHost::try_folders(const std::vector<SharedFolder>& folders) {
+  Job job{.purpose = "try the folders", .command = {"true"}};
+  for (const auto& folder : folders) job.folders.push_back(mount_of(folder));
+  run_job(context_, job);
+}
+
+std::vector<std::string> LocalHost::probe_folder(const SharedFolder& folder) {
+  const auto output = run_job(context_, {.purpose = "probe " + folder.path,
+                                         .command = {"karsa-worker", "probe", folder.path},
+                                         .folders = {mount_of(folder)}});
+  std::vector<std::string> warnings;
+  LineBuffer().feed(output, [&](std::string_view line) { warnings.emplace_back(line); });
+  return warnings;
+}
+
+std::optional<std::string> LocalHost::helper_fault() {
+  try {
+    context_.launcher.ping();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+void LocalHost::do_chores() {
+  const std::lock_guard lock(doing_chores_);
+  std::vector<Chore> chores;
+  context_.store.read_here([&](Transaction& tx) { chores = open_chores(tx.db); });
+  for (const auto& chore : chores) {
+    try {
+      do_chore(chore);
+      context_.store.write_and_wait([&](Transaction& tx) { close_chore(tx, chore); });
+    } catch (const std::exception& error) {
+      log(Severity::warning,
+          fmt::format("{} is not in order yet, and will be tried again: {}", chore.subject, error.what()));
+    }
+  }
+}
+
+void LocalHost::do_chore(const Chore& chore) {
+  switch (chore.kind) {
+    case ChoreKind::agent: return align_agent(chore.project, UserId(chore.subject));
+    case ChoreKind::project: return remove_untrusted(context_, context_.folders.project(ProjectId(chore.subject)));
+    case ChoreKind::secret: return keyring_.erase(SecretId(chore.subject));
+  }
+}
+
+void LocalHost::align_agent(const ProjectId& project, const UserId& id) {
+  std::optional<Document> agent;
+  context_.store.read_here([&](Transaction& tx) { agent = find_document(tx.db, id.str()); });
+  if (agent) {
+    context_.folders.align_agent(project, id, agent->slug(), agent->body);
+    return context_.launcher.add_user(os_user_of(id));
+  }
+  context_.launcher.remove_user(os_user_of(id));
+  if (const auto folder = context_.folders.find_agent(project, id)) remove_untrusted(context_, *folder);
+}
+
+}  // namespace karsa

@@ -1,0 +1,31 @@
+// What features ask of the machine that Karsa runs on.
+#pragma once
+
+#include "features/chores/chores.hpp"
+#include "features/services.hpp"
+#include "runtime/tools.hpp"
+
+namespace karsa {
+
+class LocalHost : public Host {
+ public:
+  LocalHost(const Context& context, Tools& tools, Keyring& keyring)
+      : context_(context), tools_(tools), keyring_(keyring) {}
+
+  void try_folders(const std::vector<SharedFolder>& folders) override;
+  std::vector<std::string> probe_folder(const SharedFolder& folder) override;
+  void install_cli(const Manifest& manifest, const ProjectId& project) override { tools_.ensure(manifest, project); }
+  void do_chores() override;
+  std::optional<std::string> helper_fault() override;
+
+ private:
+  void do_chore(const Chore& chore);
+  void align_agent(const ProjectId& project, const UserId& id);
+
+  const Context& context_;
+  Tools& tools_;
+  Keyring& keyring_;
+  std::mutex doing_chores_;
+};
+
+}  // namespace karsa

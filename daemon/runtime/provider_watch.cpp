@@ -1,0 +1,53 @@
+#include "runtime/provider_watch.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr int kMaxUnreachable = 3;
+constexpr int kMaxRefusals = 8;
+
+bool is_about_the_key(const ProviderFault& fault) { return fault.status == 401 || fault.status == 403; }
+
+std::string fix_for(const ProviderFault& fault, const HarnessPlan& plan) {
+  if (is_about_the_key(fault)) {
+    return fmt::format(
+        "Store a working key with `karsa secret update {} --value`, or pick another with "
+        "`karsa app set-key {} --env {} --secret ID`.",
+        plan.key, plan.app, plan.manifest->key_variable);
+  }
+  if (fault.status == 402 || fault.status == 429)
+    return "The key is at its rate or spending limit: wait, or raise the limit, then send the message again.";
+  if (fault.status >= 500) return "The trouble is on its side: send the message again later.";
+  return fmt::format("Check `model` and `base_url` with `karsa app show {}`.", plan.app);
+}
+
+}  // namespace
+
+bool ProviderWatch::failed(const ProviderFault& fault) {
+  last_ = fault;
+  ++faults_in_a_row_;
+  if (fault.kind == ProviderFault::Kind::untrusted || is_about_the_key(fault)) return true;
+  return faults_in_a_row_ >= (fault.kind == ProviderFault::Kind::unreachable ? kMaxUnreachable : kMaxRefusals);
+}
+
+std::optional<std::string> ProviderWatch::explain(const HarnessPlan& plan) const {
+  if (faults_in_a_row_ == 0) return std::nullopt;
+  const auto& url = plan.config.base_url;
+  if (last_.kind == ProviderFault::Kind::unreachable) {
+    return fmt::format(
+        "the provider at {} cannot be reached ({}). Check the server's network, and `base_url` with `karsa app show "
+        "{}`.",
+        url, last_.message, plan.app);
+  }
+  if (last_.kind == ProviderFault::Kind::untrusted) {
+    return fmt::format(
+        "the certificate of {} is not trusted ({}), so the key was not sent. For a private authority, set ca_file in "
+        "karsa.conf.",
+        url, last_.message);
+  }
+  return fmt::format("the provider {} ({}: {}). {}",
+                     is_about_the_key(last_) ? "refused the key" : "refused the request", last_.status, last_.message,
+                     fix_for(last_, plan));
+}
+
+}  // namespace karsa

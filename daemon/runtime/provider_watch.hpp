@@ -1,0 +1,23 @@
+// Decides when a provider's failures end a turn, and says what to do about them. Left alone, a CLI may retry
+// a wrong key for minutes and an unreachable provider for ever.
+#pragma once
+
+#include "features/runs/plan.hpp"
+#include "runtime/gateway.hpp"
+
+namespace karsa {
+
+class ProviderWatch {
+ public:
+  void succeeded() { faults_in_a_row_ = 0; }
+  // Returns whether to give up.
+  bool failed(const ProviderFault& fault);
+  // The cause and the fix, if the last request failed.
+  std::optional<std::string> explain(const HarnessPlan& plan) const;
+
+ private:
+  ProviderFault last_{};
+  int faults_in_a_row_ = 0;
+};
+
+}  // namespace karsa

@@ -1,0 +1,77 @@
+#include "runtime/recorder.hpp"
+
+namespace karsa {
+namespace {
+
+// A short turn then costs no commit but its first and its last.
+constexpr Duration kWriteDelay{100};
+constexpr auto kRetryDelay = std::chrono::seconds(5);
+
+void log_failure(const LogContext& names, const std::exception_ptr& failure) {
+  log(Severity::error, fmt::format("{} could not be recorded: {}", names.run, to_error(failure).what()), names);
+}
+
+// Until its end is written, a run holds up its conversation; so this waits out a full disk.
+void write_ending(const Context& context, const LogContext& names, const Store::Work& work) {
+  context.store.write(work, [&context, names, work](const std::exception_ptr& failure) {
+    if (!failure) return;
+    log_failure(names, failure);
+    context.loop.post([&context, names, work] {
+      const auto retry = std::make_shared<Watch>();
+      *retry = context.loop.after(kRetryDelay, [&context, names, work, retry] { write_ending(context, names, work); });
+    });
+  });
+}
+
+}  // namespace
+
+Recorder::Recorder(const Context& context, const Document& run) : context_(context), names_{.run = RunId(run.id)} {
+  context.store.read_here([&](Transaction& tx) {
+    if (const auto project = find_document(tx.db, run.project.str())) names_.project = project->slug();
+    if (const auto agent = find_document(tx.db, run["user_id"].text())) names_.agent = agent->slug();
+  });
+  log(Severity::info, fmt::format("{} started: @{} in {}", run.id, names_.agent, names_.project), names_);
+}
+
+RunReport& Recorder::report() {
+  if (!next_write_) next_write_ = context_.loop.after(kWriteDelay, [this] { flush(); });
+  return report_;
+}
+
+void Recorder::add_entry(EntryKind kind, std::string text) {
+  transcript_bytes_ += text.size() + sizeof(TranscriptEntry);
+  report().entries.push_back({kind, std::move(text), system_time()});
+}
+
+void Recorder::add_host(const Destination& destination) {
+  if (!hosts_.insert(destination.text()).second) return;
+  report().hosts.push_back(destination.text());
+  add_entry(EntryKind::notice, "connected to " + destination.text());
+}
+
+void Recorder::flush() {
+  next_write_ = nullptr;
+  context_.store.write(
+      [run = names_.run, report = std::exchange(report_, {})](Transaction& tx) { record_report(tx, run, report); },
+      [names = names_](const std::exception_ptr& failure) {
+        if (failure) log_failure(names, failure);
+      });
+}
+
+void Recorder::finish(Outcome outcome) {
+  // The next start records an interruption, in the same way as after a crash.
+  if (outcome.status == RunStatus::interrupted) return flush();
+  next_write_ = nullptr;
+  report_.activity.clear();
+  const auto status = outcome.status;
+  write_ending(context_, names_,
+               [run = names_.run, report = std::exchange(report_, {}), outcome = std::move(outcome)](Transaction& tx) {
+                 record_report(tx, run, report);
+                 finish_run(tx, run, outcome);
+               });
+  // The cause can quote an agent's output, so it stays out of the log.
+  log(status == RunStatus::failed ? Severity::warning : Severity::info,
+      fmt::format("{} {}", names_.run, name_of(status)), names_);
+}
+
+}  // namespace karsa

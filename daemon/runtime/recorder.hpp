@@ -1,0 +1,37 @@
+// Gathers what happens in a run and writes it to the store a few times a second, and at the run's end.
+#pragma once
+
+#include <set>
+
+#include "base/log.hpp"
+#include "features/runs/report.hpp"
+#include "features/runs/turns.hpp"
+#include "runtime/context.hpp"
+
+namespace karsa {
+
+class Recorder {
+ public:
+  Recorder(const Context& context, const Document& run);
+  Recorder(const Recorder&) = delete;
+
+  // What is changed here goes out with the next write.
+  RunReport& report();
+  void add_entry(EntryKind kind, std::string text);
+  void add_host(const Destination& destination);
+  size_t transcript_bytes() const { return transcript_bytes_; }
+
+  void flush();
+  // Writes the rest and the outcome in one transaction.
+  void finish(Outcome outcome);
+
+ private:
+  const Context& context_;
+  LogContext names_;
+  RunReport report_;
+  std::set<std::string> hosts_;
+  size_t transcript_bytes_ = 0;
+  Watch next_write_;
+};
+
+}  // namespace karsa

@@ -1,0 +1,35 @@
+// Acts on what was committed: starts the runs that the store says are running, and ends those that are not.
+// On the loop's thread only.
+#pragma once
+
+#include "runtime/exec_run.hpp"
+#include "runtime/turn.hpp"
+
+namespace karsa {
+
+class Runner {
+ public:
+  Runner(const Context& context, Tools& tools, Keyring& keyring)
+      : context_(context), warm_(context), supply_{warm_, launching_, tools, keyring} {}
+
+  void handle(const Event& event);
+  // For a run that karsa/agent/exec has made.
+  std::shared_ptr<ActiveRun> exec(const Document& run, std::vector<std::string> command, ExecRun::Callbacks callbacks);
+  // Ends every sandbox. The next start finds the runs under way, and takes them up again.
+  void shut_down(const std::function<void()>& then);
+
+ private:
+  void start_turn(const Document& run);
+  void run_changed(const Document& run);
+  void apply_rights(const std::function<bool(const Placement&)>& affected);
+  std::optional<Placement> current_placement(const Placement& held);
+
+  const Context& context_;
+  Workers launching_{16};
+  WarmPool warm_;
+  HarnessSupply supply_;
+  std::map<RunId, std::shared_ptr<ActiveRun>> active_;
+  bool stopping_ = false;
+};
+
+}  // namespace karsa

@@ -1,0 +1,44 @@
+// The folders in Karsa's state. The daemon never opens anything below the ones that an agent can write.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "base/files.hpp"
+#include "base/ids.hpp"
+
+namespace karsa {
+
+// A harness's read-only settings for one launch, removed with this object.
+class LaunchFolder {
+ public:
+  LaunchFolder(fs::path path, const std::map<std::string, std::string>& files);
+  LaunchFolder(const LaunchFolder&) = delete;
+  ~LaunchFolder();
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+class StateFolders {
+ public:
+  // Clears what launches of an earlier daemon left.
+  explicit StateFolders(fs::path state);
+
+  fs::path project(const ProjectId& id) const { return state_ / "projects" / id.str(); }
+  fs::path tools() const { return state_ / "tools"; }
+  fs::path new_launch() const { return state_ / "launches" / random_text(12); }
+
+  std::optional<fs::path> find_agent(const ProjectId& project, const UserId& agent) const;
+  // Makes user/<id>_<handle>/ or renames it, and writes the persona to its index.md.
+  fs::path align_agent(const ProjectId& project, const UserId& agent, std::string_view handle,
+                       std::string_view persona) const;
+
+ private:
+  fs::path state_;
+  mutable std::mutex aligning_;
+};
+
+}  // namespace karsa

@@ -1,0 +1,28 @@
+// Secrets' values, one item each, in the Secret Service on Karsa's private bus.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "features/services.hpp"
+
+namespace karsa {
+
+class SystemKeyring : public Keyring {
+ public:
+  // Sets the bus address in the environment, so construct it before any thread starts.
+  explicit SystemKeyring(const fs::path& bus_socket);
+
+  void store(const SecretId& id, const std::string& value) override;
+  std::string look_up(const SecretId& id) override;
+  void erase(const SecretId& id) override;
+  KeyringState state() override { return state_; }
+
+ private:
+  void with_session(const auto& use);
+
+  std::mutex mutex_;
+  std::atomic<KeyringState> state_ = KeyringState::unused;
+};
+
+}  // namespace karsa

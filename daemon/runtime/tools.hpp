@@ -1,0 +1,22 @@
+// The pinned harness CLIs. Each is installed once for the whole server, and mounted read-only.
+#pragma once
+
+#include "runtime/context.hpp"
+
+namespace karsa {
+
+class Tools {
+ public:
+  explicit Tools(const Context& context) : context_(context) {}
+
+  // Returns the CLI's folder, after fetching it from npm if it is not there. Blocks.
+  fs::path ensure(const Manifest& manifest, const ProjectId& asking);
+
+ private:
+  void download(const Manifest& manifest, const PinnedCli& cli, const fs::path& folder, const ProjectId& asking);
+
+  const Context& context_;
+  std::mutex installing_;
+};
+
+}  // namespace karsa

@@ -1,0 +1,22 @@
+// karsa-worker: the jobs that Karsa runs inside a sandbox, on files that the daemon cannot open or must not trust.
+#include <cstdio>
+#include <vector>
+
+#include "worker/empty_folder.hpp"
+#include "worker/probe.hpp"
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.size() == 2 && arguments[0] == "probe") {
+    for (const auto& warning : karsa::probe_folder(arguments[1])) std::puts(warning.c_str());
+  } else if (arguments.size() == 2 && arguments[0] == "empty") {
+    karsa::empty_folder(arguments[1]);
+  } else {
+    std::fputs("usage: karsa-worker probe|empty DIR\n", stderr);
+    return 2;
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

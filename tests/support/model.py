@@ -1,0 +1,195 @@
+"""A scripted model provider on loopback. It speaks Messages, Responses and chat completions.
+
+The newest user text decides the answer:
+  RUN{command}   call the harness's shell tool, then reply "ran: <output>"
+  SAY{text}      reply with the text (several are joined)
+  RECALL         reply with every WORD{...} in the conversation so far
+  anything else  reply "ok"
+"""
+import itertools
+import json
+import re
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+INPUT, CACHED, OUTPUT = 100, 40, 7
+ids = itertools.count(1)
+
+
+def texts(content):
+    if isinstance(content, str):
+        return [content]
+    return [part["text"] for part in content or [] if isinstance(part.get("text"), str)]
+
+
+def history(body):
+    """The conversation as (role, text) pairs; roles are user, assistant, call and tool."""
+    for item in body.get("messages") or body.get("input") or []:
+        kind, role, content = item.get("type"), item.get("role"), item.get("content")
+        parts = content if isinstance(content, list) else []
+        if kind in ("function_call_output", "custom_tool_call_output"):
+            yield "tool", "".join(texts(item["output"]))
+        elif kind in ("function_call", "custom_tool_call") or item.get("tool_calls") or any(
+                part.get("type") == "tool_use" for part in parts):
+            yield "call", ""
+        elif role:
+            for part in parts:
+                if part.get("type") == "tool_result":
+                    yield "tool", "".join(texts(part["content"]))
+            for text in texts(content):
+                yield ("user" if role in ("system", "developer") and "[karsa from=" in text
+                       and "SAY{" in text else role), text
+
+
+def decide(body):
+    """Returns ("run", command) or ("say", text)."""
+    past = list(history(body))
+    answered = max((at for at, (role, _) in enumerate(past) if role in ("assistant", "call")), default=-1)
+    fresh = past[answered + 1:]
+    asked = "\n".join(text for role, text in fresh if role in ("user", "tool"))
+    said = re.findall(r"SAY\{(.*?)\}", asked, re.S)
+    outputs = [text for role, text in fresh if role == "tool"]
+    if outputs:
+        return "say", " ".join(["ran:", *outputs, *said])
+    if commands := re.findall(r"RUN\{(.*?)\}(?=\s|$)", asked, re.S):
+        return "run", commands[-1]
+    if "RECALL" in asked:
+        words = re.findall(r"WORD\{(.*?)\}", "\n".join(text for _, text in past))
+        return "say", "I remember: " + (" ".join(words) or "nothing")
+    return "say", " ".join(said) if said else "ok"
+
+
+def pieces(text):
+    return [text[:len(text) // 2], text[len(text) // 2:]]
+
+
+def messages_events(body, action, text):
+    usage = {"input_tokens": INPUT, "cache_read_input_tokens": CACHED, "cache_creation_input_tokens": 0,
+             "output_tokens": 1}
+    yield {"type": "message_start", "message": {"id": f"msg_{next(ids)}", "type": "message", "role": "assistant",
+                                                "model": body["model"], "content": [], "usage": usage}}
+    if action == "run":
+        block = {"type": "tool_use", "id": f"toolu_{next(ids)}", "name": "Bash", "input": {}}
+        deltas = [{"type": "input_json_delta", "partial_json": json.dumps({"command": text})}]
+    else:
+        block = {"type": "text", "text": ""}
+        deltas = [{"type": "text_delta", "text": piece} for piece in pieces(text)]
+    yield {"type": "content_block_start", "index": 0, "content_block": block}
+    for delta in deltas:
+        yield {"type": "content_block_delta", "index": 0, "delta": delta}
+    yield {"type": "content_block_stop", "index": 0}
+    yield {"type": "message_delta", "delta": {"stop_reason": "tool_use" if action == "run" else "end_turn"},
+           "usage": {"output_tokens": OUTPUT}}
+    yield {"type": "message_stop"}
+
+
+def responses_events(body, action, text):
+    response, number = {"id": f"resp_{next(ids)}"}, next(ids)
+    yield {"type": "response.created", "response": response}
+    arguments = json.dumps({"cmd": text, "yield_time_ms": 30000})
+    if action == "say":
+        item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": []}
+        yield {"type": "response.output_item.added", "item": item}
+        for piece in pieces(text):
+            yield {"type": "response.output_text.delta", "item_id": item["id"], "delta": piece}
+        item = item | {"content": [{"type": "output_text", "text": text}]}
+    elif any(tool.get("name") == "exec_command" for tool in body.get("tools") or []):
+        item = {"type": "function_call", "call_id": f"call_{number}", "name": "exec_command", "arguments": arguments}
+    else:  # Codex's code mode, where the one tool takes JavaScript
+        item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": "exec",
+                "input": f"text((await tools.exec_command({arguments})).output)"}
+    yield {"type": "response.output_item.done", "item": item}
+    usage = {"input_tokens": INPUT + CACHED, "input_tokens_details": {"cached_tokens": CACHED},
+             "output_tokens": OUTPUT, "total_tokens": INPUT + CACHED + OUTPUT}
+    yield {"type": "response.completed", "response": response | {"usage": usage}}
+
+
+def completions_events(body, action, text):
+    chunk = {"id": f"chatcmpl-{next(ids)}", "object": "chat.completion.chunk", "model": body["model"]}
+    call = {"index": 0, "id": f"call_{next(ids)}", "type": "function",
+            "function": {"name": "bash", "arguments": json.dumps({"command": text, "description": "scripted"})}}
+    for delta in [{"tool_calls": [call]}] if action == "run" else [{"content": piece} for piece in pieces(text)]:
+        yield chunk | {"choices": [{"index": 0, "delta": {"role": "assistant"} | delta}]}
+    reason = "tool_calls" if action == "run" else "stop"
+    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}
+    yield chunk | {"choices": [], "usage": {"prompt_tokens": INPUT + CACHED, "completion_tokens": OUTPUT,
+                                            "prompt_tokens_details": {"cached_tokens": CACHED}}}
+
+
+DIALECTS = {"/v1/messages": messages_events, "/v1/responses": responses_events,
+            "/v1/chat/completions": completions_events}
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.key = self.headers.get("x-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
+        model = self.server.model
+        model.requests.append({"path": self.path, "key": self.key, "body": self.body, "headers": dict(self.headers)})
+        if model.intercept and model.intercept(self):
+            return
+        if self.key != model.key:
+            return self.fail(401, f"Incorrect API key provided: {self.key}")
+        events = DIALECTS.get(self.path.split("?")[0])
+        if not events:
+            return self.fail(404, "no such route")
+        self.start_stream()
+        for event in events(self.body, *decide(self.body)):
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.chunk(f"{name}data: {json.dumps(event)}\n\n")
+        if events is completions_events:
+            self.chunk("data: [DONE]\n\n")
+        self.chunk("")
+
+    def start_stream(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+
+    def chunk(self, text):
+        data = text.encode()
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def fail(self, status, message, code=None):
+        error = {"type": "invalid_request_error", "message": message, "code": code}
+        data = json.dumps({"type": "error", "error": error}).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+        return True
+
+
+class Server(ThreadingHTTPServer):
+    def handle_error(self, request, client_address):
+        pass  # tests cut connections on purpose
+
+
+class Model:
+    """`intercept(handler)` may answer a request itself, and returns true when it has."""
+
+    def __init__(self, key, certificate=None):
+        self.key, self.requests, self.intercept = key, [], None
+        self.server = Server(("127.0.0.1", 0), Handler)
+        self.server.model = self
+        self.port = self.server.server_address[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
+            self.url = f"https://localhost:{self.port}"
+        threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        self.server.shutdown()
+        self.server.server_close()
