@@ -14,6 +14,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong")
 
 option(BUILD_TESTING "Build the unit tests and the benchmarks" ON)
 option(KARSA_WERROR "Treat compiler warnings as errors" OFF)
+set(KARSA_UNIT_DIR /usr/lib/systemd/system CACHE PATH "Where systemd units are installed")
 
 find_program(CCACHE ccache)
 if(CCACHE)
@@ -35,3 +36,18 @@ pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 add_subdirectory(privhelper)
 add_subdirectory(daemon)
+add_subdirectory(units)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()
+
+# The programs stay together, beside a link to their assets, because a sandbox gets that one folder.
+install(TARGETS karsa karsad karsa-privhelper karsa-worker DESTINATION lib/karsa/bin)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION share/karsa
+  PATTERN "*.sh" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+install(CODE [[
+  set(prefix $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
+  file(MAKE_DIRECTORY ${prefix}/bin)
+  file(CREATE_LINK ../lib/karsa/bin/karsa ${prefix}/bin/karsa SYMBOLIC)
+  file(CREATE_LINK ../../share/karsa ${prefix}/lib/karsa/share SYMBOLIC)
+]])

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "base/digest.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/utf8.hpp"
@@ -11,7 +12,6 @@
 namespace karsa {
 namespace {
 
-constexpr const char* kJobUser = "_karsa_jobs";
 constexpr size_t kMaxOutputBytes = size_t{1} << 20U;
 constexpr size_t kQuotedErrorBytes = 1500;
 
@@ -73,8 +73,10 @@ class RunningJob : public TrafficObserver, public std::enable_shared_from_this<R
 }  // namespace
 
 std::string run_job(const Context& context, const Job& job) {
+  // Each instance on a host has a service user of its own.
+  const auto user = fmt::format("{}job_{}", kAgentUserPrefix, sha256(context.folders.tools().string()).substr(0, 8));
   helper::Launch launch{
-      kJobUser, "/tmp", job.command, common_environment(kJobUser, "/tmp"), job.folders, job.network.forwarded_ports()};
+      user, "/tmp", job.command, common_environment(user, "/tmp"), job.folders, job.network.forwarded_ports()};
   launch.environment.insert(launch.environment.end(), job.environment.begin(), job.environment.end());
   auto running = std::make_shared<RunningJob>(job, context.launcher.launch(launch));
   auto outcome = running->outcome();

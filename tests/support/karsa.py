@@ -1,4 +1,5 @@
 """Real Karsa instances and real users, for the system tests and the benchmarks. Use it under `isolate`."""
+
 import itertools
 import json
 import os
@@ -66,19 +67,34 @@ class User:
         name = f"user{next(numbers)}"
         (SCRATCH / "home").mkdir(exist_ok=True)
         subprocess.run(["groupadd", "--force", "--system", "karsa"], check=True)
-        subprocess.run(["useradd", "--no-log-init", "--create-home", "--home-dir", SCRATCH / "home" / name,
-                        *(["--groups", "karsa"] if member else []), name], check=True)
+        subprocess.run(
+            [
+                "useradd",
+                "--no-log-init",
+                "--create-home",
+                "--home-dir",
+                SCRATCH / "home" / name,
+                *(["--groups", "karsa"] if member else []),
+                name,
+            ],
+            check=True,
+        )
         user = User(name)
         user.home.chmod(0o700)
         return user
 
     def options(self, **variables):
-        return {"user": self.uid, "group": self.gid, "extra_groups": [],
-                "env": {"PATH": f"{programs()}/bin:/usr/bin:/usr/sbin", "HOME": str(self.home), **variables}}
+        return {
+            "user": self.uid,
+            "group": self.gid,
+            "extra_groups": [],
+            "env": {"PATH": f"{programs()}/bin:/usr/bin:/usr/sbin", "HOME": str(self.home), **variables},
+        }
 
     def sh(self, script, cwd="/"):
-        return subprocess.run(["sh", "-ec", script], cwd=cwd, check=True, text=True, stdout=subprocess.PIPE,
-                              **self.options()).stdout
+        return subprocess.run(
+            ["sh", "-ec", script], cwd=cwd, check=True, text=True, stdout=subprocess.PIPE, **self.options()
+        ).stdout
 
     def connect(self, path, kind=socket.SOCK_STREAM):
         """The peer of a Unix socket sees the effective uid that made the connection."""
@@ -103,8 +119,9 @@ class Instance:
         (self.root / "etc/karsa.conf").write_text(settings)
 
     def control(self, verb, check=True):
-        result = subprocess.run([self.build / "bin/karsa", verb, "--root", self.root], text=True,
-                                capture_output=True, timeout=60)
+        result = subprocess.run(
+            [self.build / "bin/karsa", verb, "--root", self.root], text=True, capture_output=True, timeout=60
+        )
         assert not check or result.returncode == 0, result.stderr
         return result
 
@@ -149,8 +166,9 @@ class Client:
         return subprocess.Popen(["karsa", *map(str, words)], **(self.options() | streams | options))
 
     def run(self, *words, input="", code=0):
-        result = subprocess.run(["karsa", *map(str, words)], input=input, text=True, capture_output=True,
-                                timeout=180, **self.options())
+        result = subprocess.run(
+            ["karsa", *map(str, words)], input=input, text=True, capture_output=True, timeout=180, **self.options()
+        )
         assert code is None or result.returncode == code, (result.returncode, result.stdout, result.stderr)
         return result
 
@@ -210,5 +228,7 @@ class Client:
         return [run["frontmatter"] | {"id": run["id"]} for run in self.call("run/list")]
 
     def messages(self):
-        return [message["frontmatter"] | {"id": message["id"], "body": message["body"]}
-                for message in self.call("message/list")]
+        return [
+            message["frontmatter"] | {"id": message["id"], "body": message["body"]}
+            for message in self.call("message/list")
+        ]

@@ -6,6 +6,7 @@ The newest user text decides the answer:
   RECALL         reply with every WORD{...} in the conversation so far
   anything else  reply "ok"
 """
+
 import itertools
 import json
 import re
@@ -30,27 +31,30 @@ def history(body):
         parts = content if isinstance(content, list) else []
         if kind in ("function_call_output", "custom_tool_call_output"):
             yield "tool", "".join(texts(item["output"]))
-        elif kind in ("function_call", "custom_tool_call") or item.get("tool_calls") or any(
-                part.get("type") == "tool_use" for part in parts):
+        elif (
+            kind in ("function_call", "custom_tool_call")
+            or item.get("tool_calls")
+            or any(part.get("type") == "tool_use" for part in parts)
+        ):
             yield "call", ""
         elif role:
             for part in parts:
                 if part.get("type") == "tool_result":
                     yield "tool", "".join(texts(part["content"]))
             for text in texts(content):
-                yield ("user" if role in ("system", "developer") and "[karsa from=" in text
-                       and "SAY{" in text else role), text
+                # Claude Code passes on a steering message under the system role.
+                yield "user" if "sent a new message while you were working" in text else role, text
 
 
 def decide(body):
     """Returns ("run", command) or ("say", text)."""
     past = list(history(body))
     answered = max((at for at, (role, _) in enumerate(past) if role in ("assistant", "call")), default=-1)
-    fresh = past[answered + 1:]
+    fresh = past[answered + 1 :]
     asked = "\n".join(text for role, text in fresh if role in ("user", "tool"))
     said = re.findall(r"SAY\{(.*?)\}", asked, re.S)
     outputs = [text for role, text in fresh if role == "tool"]
-    if outputs:
+    if outputs and "RECALL" not in asked:
         return "say", " ".join(["ran:", *outputs, *said])
     if commands := re.findall(r"RUN\{(.*?)\}(?=\s|$)", asked, re.S):
         return "run", commands[-1]
@@ -61,14 +65,27 @@ def decide(body):
 
 
 def pieces(text):
-    return [text[:len(text) // 2], text[len(text) // 2:]]
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
 
 
 def messages_events(body, action, text):
-    usage = {"input_tokens": INPUT, "cache_read_input_tokens": CACHED, "cache_creation_input_tokens": 0,
-             "output_tokens": 1}
-    yield {"type": "message_start", "message": {"id": f"msg_{next(ids)}", "type": "message", "role": "assistant",
-                                                "model": body["model"], "content": [], "usage": usage}}
+    usage = {
+        "input_tokens": INPUT,
+        "cache_read_input_tokens": CACHED,
+        "cache_creation_input_tokens": 0,
+        "output_tokens": 1,
+    }
+    yield {
+        "type": "message_start",
+        "message": {
+            "id": f"msg_{next(ids)}",
+            "type": "message",
+            "role": "assistant",
+            "model": body["model"],
+            "content": [],
+            "usage": usage,
+        },
+    }
     if action == "run":
         block = {"type": "tool_use", "id": f"toolu_{next(ids)}", "name": "Bash", "input": {}}
         deltas = [{"type": "input_json_delta", "partial_json": json.dumps({"command": text})}]
@@ -79,8 +96,11 @@ def messages_events(body, action, text):
     for delta in deltas:
         yield {"type": "content_block_delta", "index": 0, "delta": delta}
     yield {"type": "content_block_stop", "index": 0}
-    yield {"type": "message_delta", "delta": {"stop_reason": "tool_use" if action == "run" else "end_turn"},
-           "usage": {"output_tokens": OUTPUT}}
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": "tool_use" if action == "run" else "end_turn"},
+        "usage": {"output_tokens": OUTPUT},
+    }
     yield {"type": "message_stop"}
 
 
@@ -97,28 +117,49 @@ def responses_events(body, action, text):
     elif any(tool.get("name") == "exec_command" for tool in body.get("tools") or []):
         item = {"type": "function_call", "call_id": f"call_{number}", "name": "exec_command", "arguments": arguments}
     else:  # Codex's code mode, where the one tool takes JavaScript
-        item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": "exec",
-                "input": f"text((await tools.exec_command({arguments})).output)"}
+        item = {
+            "type": "custom_tool_call",
+            "call_id": f"call_{number}",
+            "name": "exec",
+            "input": f"text((await tools.exec_command({arguments})).output)",
+        }
     yield {"type": "response.output_item.done", "item": item}
-    usage = {"input_tokens": INPUT + CACHED, "input_tokens_details": {"cached_tokens": CACHED},
-             "output_tokens": OUTPUT, "total_tokens": INPUT + CACHED + OUTPUT}
+    usage = {
+        "input_tokens": INPUT + CACHED,
+        "input_tokens_details": {"cached_tokens": CACHED},
+        "output_tokens": OUTPUT,
+        "total_tokens": INPUT + CACHED + OUTPUT,
+    }
     yield {"type": "response.completed", "response": response | {"usage": usage}}
 
 
 def completions_events(body, action, text):
     chunk = {"id": f"chatcmpl-{next(ids)}", "object": "chat.completion.chunk", "model": body["model"]}
-    call = {"index": 0, "id": f"call_{next(ids)}", "type": "function",
-            "function": {"name": "bash", "arguments": json.dumps({"command": text, "description": "scripted"})}}
+    call = {
+        "index": 0,
+        "id": f"call_{next(ids)}",
+        "type": "function",
+        "function": {"name": "bash", "arguments": json.dumps({"command": text, "description": "scripted"})},
+    }
     for delta in [{"tool_calls": [call]}] if action == "run" else [{"content": piece} for piece in pieces(text)]:
         yield chunk | {"choices": [{"index": 0, "delta": {"role": "assistant"} | delta}]}
     reason = "tool_calls" if action == "run" else "stop"
     yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}
-    yield chunk | {"choices": [], "usage": {"prompt_tokens": INPUT + CACHED, "completion_tokens": OUTPUT,
-                                            "prompt_tokens_details": {"cached_tokens": CACHED}}}
+    yield chunk | {
+        "choices": [],
+        "usage": {
+            "prompt_tokens": INPUT + CACHED,
+            "completion_tokens": OUTPUT,
+            "prompt_tokens_details": {"cached_tokens": CACHED},
+        },
+    }
 
 
-DIALECTS = {"/v1/messages": messages_events, "/v1/responses": responses_events,
-            "/v1/chat/completions": completions_events}
+DIALECTS = {
+    "/v1/messages": messages_events,
+    "/v1/responses": responses_events,
+    "/v1/chat/completions": completions_events,
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -141,7 +182,10 @@ class Handler(BaseHTTPRequestHandler):
         if not events:
             return self.fail(404, "no such route")
         self.start_stream()
-        for event in events(self.body, *decide(self.body)):
+        action, text = ("say", "") if model.silent else decide(self.body)
+        for event in events(self.body, action, text):
+            if model.before_last_piece and json.dumps(pieces(text)[1]) in json.dumps(event):
+                model.before_last_piece()
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.chunk(f"{name}data: {json.dumps(event)}\n\n")
         if events is completions_events:
@@ -175,10 +219,12 @@ class Server(ThreadingHTTPServer):
 
 
 class Model:
-    """`intercept(handler)` may answer a request itself, and returns true when it has."""
+    """`intercept(handler)` may answer a request itself, and returns true when it has.
+    `before_last_piece()` is called in the middle of a reply. While `silent`, replies are empty."""
 
     def __init__(self, key, certificate=None):
-        self.key, self.requests, self.intercept = key, [], None
+        self.key, self.requests = key, []
+        self.intercept, self.before_last_piece, self.silent = None, None, False
         self.server = Server(("127.0.0.1", 0), Handler)
         self.server.model = self
         self.port = self.server.server_address[1]

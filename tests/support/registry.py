@@ -2,6 +2,7 @@
 
 Run as a program, this downloads them once; the tests themselves have no network.
 """
+
 import json
 import os
 import platform
@@ -18,8 +19,10 @@ CACHE = Path(os.environ.get("KARSA_TEST_CACHE", "/var/cache/karsa-tests"))
 
 
 def pinned():
-    manifests = {path.parent.name: json.loads(path.read_text())
-                 for path in (SOURCE / "daemon/assets/apps").glob("*/manifest.json")}
+    manifests = {
+        path.parent.name: json.loads(path.read_text())
+        for path in (SOURCE / "daemon/assets/apps").glob("*/manifest.json")
+    }
     return {app: manifest["cli"][platform.machine()] for app, manifest in manifests.items() if "cli" in manifest}
 
 
@@ -47,8 +50,11 @@ class Handler(BaseHTTPRequestHandler):
             if path == name:
                 release = {"name": name, "version": version, "dist": {"tarball": f"{self.server.url}/{app}.tgz"}}
                 self.start("application/json")
-                return self.wfile.write(json.dumps({"name": name, "versions": {version: release},
-                                                    "dist-tags": {"latest": version}}).encode())
+                return self.wfile.write(
+                    json.dumps(
+                        {"name": name, "versions": {version: release}, "dist-tags": {"latest": version}}
+                    ).encode()
+                )
             if path == f"{app}.tgz":
                 self.start("application/octet-stream")
                 with open(self.server.substitute or archive_of(cli), "rb") as archive:

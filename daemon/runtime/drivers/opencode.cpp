@@ -20,6 +20,7 @@ class OpenCodeDriver : public JsonRpcDriver {
     auto invocation = through_script("opencode.sh", {});
     invocation.files["opencode.json"] =
         json::serialize(json::object{{"model", "karsa/" + model}, {"provider", json::object{{"karsa", provider}}}});
+    invocation.files[".gitignore"] = "";  // it would fail on writing one
     return invocation;
   }
 

@@ -1,0 +1,102 @@
+"""The three CLIs driven directly in their long-lived modes: no sandbox, no proxy, no database.
+
+Each gets the command line, environment, settings and instructions of a harness that Karsa keeps warm, so that
+both do the same work. Only the paths and the provider's address differ.
+"""
+
+import json
+import re
+import subprocess
+from itertools import count
+from pathlib import Path
+
+from karsa import KEY, SCRATCH, programs
+
+
+class Bare:
+    def __init__(self, me, warm_pid, tool, provider_url):
+        warm, copy = Path(f"/proc/{warm_pid}"), SCRATCH / f"bare{warm_pid}"
+        places = {
+            "/karsa/tool": tool,
+            "/karsa/share": copy / "share",
+            "/karsa/config": copy / "config",
+            "/var/tmp/": f"{copy}/",
+            "/agent/.home": copy / "home",
+            "http://127.0.0.1:61800/model": provider_url,
+            "karsa-placeholder": KEY,
+        }
+
+        def moved(text):
+            return re.sub("|".join(map(re.escape, places)), lambda found: str(places[found[0]]), text)
+
+        for source, target in (
+            (warm / "root/karsa/config", "config"),
+            (programs() / "share", "share"),
+            (warm / "root/var/tmp", "."),
+        ):
+            for file in source.glob("**/*"):
+                if file.suffix in (".md", ".js", ".json", ".toml") or file.name == ".gitignore":
+                    (copy / target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+                    (copy / target / file.relative_to(source)).write_text(moved(file.read_text()))
+        (copy / "home/.config").mkdir(parents=True)
+        (copy / "home/.config/opencode").symlink_to(copy / "config")
+        subprocess.run(["chown", "-R", me.user.name, copy], check=True)
+        (copy / "config").chmod(0o555)
+
+        words, pairs = (moved((warm / name).read_text()).split("\0")[:-1] for name in ("cmdline", "environ"))
+        environment = dict(pair.split("=", 1) for pair in pairs if "proxy" not in pair.split("=")[0].lower())
+        self.process = subprocess.Popen(
+            words,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            **(me.options() | {"env": environment}),
+        )
+        self.directory, self.ids = str(me.path), count(1)
+        self.open()
+
+    def open(self):
+        pass
+
+    def send(self, message):
+        self.process.stdin.write(json.dumps(message).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def read_until(self, mark):
+        return json.loads(next(line for line in self.process.stdout if mark in line))
+
+    def request(self, method, **params):
+        id = next(self.ids)
+        self.send({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+        return self.read_until(b'"id":%d,' % id)["result"]
+
+
+class ClaudeCode(Bare):
+    def turn(self, text):
+        self.send({"type": "user", "client_composed": True, "message": {"role": "user", "content": text}})
+        assert not self.read_until(b'"type":"result"')["is_error"]
+
+
+class Codex(Bare):
+    def open(self):
+        self.request("initialize", clientInfo={"name": "bench", "version": "0"})
+        self.send({"method": "initialized"})
+        self.thread = self.request(
+            "thread/start", cwd=self.directory, approvalPolicy="never", sandbox="danger-full-access"
+        )["thread"]["id"]
+
+    def turn(self, text):
+        self.request("turn/start", threadId=self.thread, input=[{"type": "text", "text": text}])
+        assert self.read_until(b'"turn/completed"')["params"]["turn"]["status"] == "completed"
+
+
+class OpenCode(Bare):
+    def open(self):
+        self.request("initialize", protocolVersion=1, clientCapabilities={})
+        self.session = self.request("session/new", cwd=self.directory, mcpServers=[])["sessionId"]
+
+    def turn(self, text):
+        assert self.request("session/prompt", sessionId=self.session, prompt=[{"type": "text", "text": text}])
+
+
+BARE = {"claude-code": ClaudeCode, "codex": Codex, "opencode": OpenCode}
