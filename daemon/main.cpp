@@ -1,9 +1,11 @@
 // karsad: wires the layers together. It runs as _karsa, with no privileges.
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <systemd/sd-daemon.h>
 
 #include <csignal>
@@ -19,6 +21,19 @@
 namespace karsa {
 namespace {
 
+// The daemon works in short bursts while agents keep the cores busy. From Linux 6.12 on, a short time slice lets
+// it run as soon as it wakes, and gives it no larger share. Older kernels ignore it.
+void ask_for_short_slices() {
+  struct {
+    uint32_t size = sizeof(*this), policy = SCHED_OTHER;
+    uint64_t flags = 0;
+    int32_t nice = ::getpriority(PRIO_PROCESS, 0);
+    uint32_t priority = 0;
+    uint64_t slice_ns = 300'000, deadline = 0, period = 0;
+  } attributes;
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 void prepare_process() {
   if (::geteuid() == 0) fail(Reason::forbidden, "karsad does not run as root; use `sudo karsa start`");
   ::umask(0077);
@@ -29,6 +44,10 @@ void prepare_process() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
+  ask_for_short_slices();
+  // Every model request needs buffers of its size; returning them to the kernel each time costs more than the request.
+  ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
 Fd lock_state(const fs::path& state) {

@@ -5,10 +5,10 @@
 namespace karsa {
 namespace {
 
-json::value parse(std::string_view text, json::error_code& error, size_t depth) {
+json::value parse(std::string_view text, json::error_code& error, size_t depth, json::storage_ptr storage = {}) {
   json::parse_options options;
   options.max_depth = depth;
-  return json::parse(text, error, {}, options);
+  return json::parse(text, error, std::move(storage), options);
 }
 
 }  // namespace
@@ -47,10 +47,10 @@ json::value parse_json(std::string_view text, std::string_view what) {
   return value;
 }
 
-json::value parse_json_or_null(std::string_view text) {
+json::value parse_json_or_null(std::string_view text, json::storage_ptr storage) {
   json::error_code ignored;
   // Replies and other programs' output wrap what was itself allowed the full depth.
-  return parse(text, ignored, 4 * kMaxJsonDepth);
+  return parse(text, ignored, 4 * kMaxJsonDepth, std::move(storage));
 }
 
 void merge_patch(json::object& target, const json::object& patch) {

@@ -40,7 +40,7 @@ class JsonView {
 // Throws an Error that calls the text `what`.
 json::value parse_json(std::string_view text, std::string_view what);
 // Null if the text is not JSON.
-json::value parse_json_or_null(std::string_view text);
+json::value parse_json_or_null(std::string_view text, json::storage_ptr storage = {});
 // RFC 7386.
 void merge_patch(json::object& target, const json::object& patch);
 

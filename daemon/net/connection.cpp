@@ -12,7 +12,8 @@ constexpr auto kRequestTime = 10s;
 constexpr auto kWriteTime = 60s;
 constexpr auto kLingerTime = 2s;
 constexpr size_t kMaxHeadBytes = size_t{32} * 1024;
-constexpr size_t kReadBytes = size_t{16} * 1024;
+constexpr size_t kReadBytes = size_t{4} * 1024;
+constexpr size_t kReadBodyBytes = size_t{64} * 1024;
 
 Watch cancel_after(AsioLoop& loop, Socket& socket, Duration limit) {
   return loop.after(limit, [&socket] {
@@ -37,7 +38,8 @@ Connection::Connection(AsioLoop& loop, Socket socket) : loop_(loop), socket_(std
 }
 
 Task<bool> Connection::read_more() {
-  const auto [error, size] = co_await socket_.async_read_some(buffer_.prepare(kReadBytes), kNoThrow);
+  const auto [error, size] =
+      co_await socket_.async_read_some(buffer_.prepare(body_limit_ == 0 ? kReadBytes : kReadBodyBytes), kNoThrow);
   if (error == asio::error::operation_aborted && socket_.is_open()) throw too_slow();
   buffer_.commit(size);
   co_return !error;

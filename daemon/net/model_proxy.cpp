@@ -143,14 +143,20 @@ Task<> ModelProxy::pass_reply(Exchange& exchange) {
                   std::string_view(reply[http::field::content_type]), passed_headers(reply, is_passed_to_harness));
   exchange.reply_begun = true;
   UsageMeter meter;
-  for (bool more = true;;) {
+  if (!exchange.link->has_more_at_hand()) {
     co_await exchange.client.write(pending);
-    if (!more) co_return;
+    pending.clear();
+  }
+  for (bool more = true; more;) {
     const auto piece = co_await exchange.link->read_piece();
     more = !piece.empty();
     // Counted before it is passed on, since the harness may end the turn as soon as it has it.
     exchange.visit.observer().model_replied(more ? meter.feed(piece) : meter.finish());
-    pending = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
+    pending += fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
+    // The last piece and the end go out together, which lets a harness that hangs up early leave the link whole.
+    if (more && exchange.link->is_reply_complete()) continue;
+    co_await exchange.client.write(pending);
+    pending.clear();
   }
 }
 

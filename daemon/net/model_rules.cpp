@@ -51,8 +51,10 @@ std::string vet_model_request(const ModelRoute& route, NetworkMode network, std:
                               std::string_view body) {
   if (!is_inference_route(route.provider, path))
     fail(Reason::not_found, "Karsa's model proxy serves inference routes only");
-  auto request = parse_json_or_null(body);
-  if (request.is_null()) request = parse_json_or_null(mend_json(body));
+  // A request holds the whole conversation; one arena spares thousands of allocations.
+  json::monotonic_resource arena(2 * body.size() + 1);
+  auto request = parse_json_or_null(body, &arena);
+  if (request.is_null()) request = parse_json_or_null(mend_json(body), &arena);
   if (!request.is_object()) fail(Reason::invalid, "a model request must be a JSON object");
   // Claude Code takes a suffix such as [1m] as an option, and does not send it.
   const auto model = JsonView(request)["model"];

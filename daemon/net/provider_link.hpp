@@ -41,6 +41,9 @@ class ProviderLink {
   const HttpResponse& reply() const { return parser_->get(); }
   // The next piece of the body, as soon as there is one; empty at its end.
   Task<std::string> read_piece();
+  // Whether `read_piece` has something to go on without waiting for the provider.
+  bool has_more_at_hand() const { return is_reply_complete() || buffer_.size() > 0; }
+  bool is_reply_complete() const { return parser_->is_done(); }
 
   // Whether the last reply was read to its end, and the provider has not hung up since.
   bool is_reusable();

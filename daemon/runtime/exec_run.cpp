@@ -7,11 +7,12 @@ namespace karsa {
 ExecRun::ExecRun(const Context& context, const Document& run, Callbacks callbacks)
     : context_(context),
       run_(run.id),
-      recorder_(context, run),
+      recorder_(context, run_),
       callbacks_(std::move(callbacks)),
       placement_{.project = run.project, .agent = UserId(run["user_id"].text())} {}
 
 void ExecRun::start(Workers& launching, std::vector<std::string> command) {
+  recorder_.log_start(placement_);
   recorder_.add_entry(EntryKind::tool, fmt::format("exec: {}", fmt::join(command, " ")));
   try {
     context_.store.read_here([&](Transaction& tx) { placement_ = plan_placement(tx.db, placement_.agent, {}); });

@@ -25,12 +25,12 @@ void write_ending(const Context& context, const LogContext& names, const Store::
 
 }  // namespace
 
-Recorder::Recorder(const Context& context, const Document& run) : context_(context), names_{.run = RunId(run.id)} {
-  context.store.read_here([&](Transaction& tx) {
-    if (const auto project = find_document(tx.db, run.project.str())) names_.project = project->slug();
-    if (const auto agent = find_document(tx.db, run["user_id"].text())) names_.agent = agent->slug();
+void Recorder::log_start(const Placement& placement) {
+  context_.store.read_here([&](Transaction& tx) {
+    if (const auto project = find_document(tx.db, placement.project.str())) names_.project = project->slug();
+    if (const auto agent = find_document(tx.db, placement.agent.str())) names_.agent = agent->slug();
   });
-  log(Severity::info, fmt::format("{} started: @{} in {}", run.id, names_.agent, names_.project), names_);
+  log(Severity::info, fmt::format("{} started: @{} in {}", names_.run, names_.agent, names_.project), names_);
 }
 
 RunReport& Recorder::report() {

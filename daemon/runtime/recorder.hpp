@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/log.hpp"
+#include "features/runs/plan.hpp"
 #include "features/runs/report.hpp"
 #include "features/runs/turns.hpp"
 #include "runtime/context.hpp"
@@ -12,8 +13,10 @@ namespace karsa {
 
 class Recorder {
  public:
-  Recorder(const Context& context, const Document& run);
+  Recorder(const Context& context, RunId run) : context_(context), names_{.run = std::move(run)} {}
   Recorder(const Recorder&) = delete;
+
+  void log_start(const Placement& placement);
 
   // What is changed here goes out with the next write.
   RunReport& report();

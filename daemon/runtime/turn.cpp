@@ -14,7 +14,7 @@ constexpr std::string_view kFreshStartNote =
 }  // namespace
 
 Turn::Turn(const Context& context, HarnessSupply supply, const Document& run)
-    : context_(context), supply_(supply), run_(run.id), recorder_(context, run) {
+    : context_(context), supply_(supply), run_(run.id), recorder_(context, run_) {
   plan_.harness.placement = {
       .project = run.project, .agent = UserId(run["user_id"].text()), .chat = ChatId(run["chat_id"].text())};
 }
@@ -23,15 +23,20 @@ void Turn::start() {
   try {
     context_.store.read_here([&](Transaction& tx) { plan_ = plan_turn(tx.db, context_.catalog, run_); });
   } catch (const std::exception& error) {
+    recorder_.log_start(placement());
     return finish({RunStatus::failed, error.what()});
   }
   recorder_.report().model = plan_.harness.config.model;
   recorder_.add_entry(EntryKind::prompt, plan_.prompt.text);
   auto warm = supply_.warm.take(placement().agent, placement().chat);
-  if (!warm) return launch();
-  if (warm->can_serve(plan_)) return begin(std::move(warm));
-  // Two processes must not hold one session.
-  warm->stop([self = shared_from_this()] { self->launch(); });
+  if (!warm) {
+    launch();
+  } else if (warm->can_serve(plan_)) {
+    begin(std::move(warm));
+  } else {
+    warm->stop([self = shared_from_this()] { self->launch(); });  // two processes must not hold one session
+  }
+  recorder_.log_start(placement());
 }
 
 void Turn::launch() {

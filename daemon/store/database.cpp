@@ -55,6 +55,8 @@ std::string_view Rows::text(int column) const {
 int64_t Rows::integer(int column) const { return ::sqlite3_column_int64(statement_.get(), column); }
 
 Database::Database(const fs::path& file, Mode mode) : connection_(nullptr, ::sqlite3_close_v2) {
+  // SQLite's own count of its memory takes a global lock on every allocation.
+  [[maybe_unused]] static const int configured = ::sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* opened = nullptr;
   const int result = ::sqlite3_open_v2(file.c_str(), &opened,
                                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
@@ -116,6 +118,10 @@ void Database::limit_time(Duration limit) {
     return static_cast<int>(std::chrono::steady_clock::now() > static_cast<Database*>(self)->deadline_);
   };
   ::sqlite3_progress_handler(connection_.get(), 10000, is_late, this);
+}
+
+void Database::roll_back() noexcept {
+  if (in_transaction()) ::sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
 }  // namespace karsa

@@ -67,6 +67,8 @@ class Database {
   void run_script(const std::string& sql);
   int64_t last_row() const;
   bool in_transaction() const;
+  // Does nothing outside a transaction.
+  void roll_back() noexcept;
   // Statements that are still running after this long fail.
   void limit_time(Duration limit);
 

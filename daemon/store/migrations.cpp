@@ -114,7 +114,7 @@ void migrate(Database& database, const fs::path& file, std::span<const char* con
     for (const char* step : steps.subspan(version)) database.run_script(step);
     database.run_script(fmt::format("PRAGMA user_version = {}; COMMIT", steps.size()));
   } catch (const Error&) {
-    if (database.in_transaction()) database.execute("ROLLBACK");
+    database.roll_back();
     throw;
   }
 }

@@ -42,28 +42,29 @@ void Store::commit_waiting() {
     events = apply(group);
   } catch (const std::exception&) {
     for (auto& write : group) write.failure = std::current_exception();
+    writer_.roll_back();
   }
   if (listener_ && !events.empty()) listener_(std::move(events));
   for (auto& write : group) write.done(write.failure);
 }
 
 std::vector<Event> Store::apply(std::vector<Write>& group) {
-  if (writer_.in_transaction()) writer_.execute("ROLLBACK");  // left by a commit that failed
   writer_.execute("BEGIN IMMEDIATE");
   std::vector<Event> events;
   for (auto& write : group) {
     Transaction transaction{writer_, clock_(), {}};
-    writer_.execute("SAVEPOINT op");
+    // A savepoint copies every page that it touches, and a write that is alone needs none.
+    if (group.size() > 1) writer_.execute("SAVEPOINT op");
     try {
       write.work(transaction);
       std::ranges::move(transaction.events, std::back_inserter(events));
     } catch (const std::exception&) {
       // A full disk makes SQLite roll back the whole group.
-      if (!writer_.in_transaction()) throw;
+      if (!writer_.in_transaction() || group.size() == 1) throw;
       write.failure = std::current_exception();
       writer_.execute("ROLLBACK TO op");
     }
-    writer_.execute("RELEASE op");
+    if (group.size() > 1) writer_.execute("RELEASE op");
   }
   writer_.execute("COMMIT");
   return events;
@@ -98,7 +99,7 @@ void Store::read_here(const Work& work) {
     failure = std::current_exception();
   }
   reader->limit_time(kLongestRead);
-  if (reader->in_transaction()) reader->execute("ROLLBACK");
+  reader->roll_back();
   {
     const std::lock_guard lock(mutex_);
     idle_readers_.push_back(std::move(reader));

@@ -104,11 +104,15 @@ def status(me):
     report("`karsa status`", ours, "spawning `/bin/true`", peer, f"{ours / peer:.1f}x as long")
 
 
-def timed(turn):
-    time.sleep(0.1)  # a CLI goes on working for a moment after its turn
-    began = time.perf_counter()
-    turn("[karsa from=@user id=msg_0 kind=ask] hello")
-    return (time.perf_counter() - began) * 1000
+def turns(turn, pause):
+    """Times five turns, after one that lets the other side come to rest."""
+    times = []
+    for _ in range(6):
+        time.sleep(pause if times else 0.2)
+        began = time.perf_counter()
+        turn("[karsa from=@user id=msg_00000000000000 kind=ask] hello")
+        times.append((time.perf_counter() - began) * 1000)
+    return times[1:]
 
 
 def follow_up(me, app):
@@ -142,13 +146,15 @@ def follow_up(me, app):
         model.url + ("" if app == "claude-code" else "/v1"),
     )
     bare.turn("hello")
-    ours, peer = (times[20:] for times in in_turns(120, lambda: [timed(through_karsa)], lambda: [timed(bare.turn)]))
-    model.requests.clear()
+    in_turns(2, lambda: turns(through_karsa, 0), lambda: turns(bare.turn, 0))
+    for label, pause in (("back to back", 0), ("100 ms apart", 0.1)):
+        ours, peer = in_turns(16, lambda: turns(through_karsa, pause), lambda: turns(bare.turn, pause))
+        model.requests.clear()
+        # Turns slow down as the conversation grows, so each is set against the other side's turn of the same number.
+        added = median(one - other for one, other in zip(ours, peer))
+        report(f"Follow-up turn, {app}, {label}", median(ours), "the CLI, bare", median(peer), f"{added:+.1f} ms")
     bare.process.kill()
     me.run("agent", "delete", app, "--yes")
-    # Turns slow down as the conversation grows, so each is set against the other side's turn of the same number.
-    added = median(one - other for one, other in zip(ours, peer))
-    report(f"Follow-up turn, {app}", median(ours), "the same CLI, bare", median(peer), f"{added:+.1f} ms")
 
 
 def main(chosen):
