@@ -14,8 +14,11 @@
 #include "base/log.hpp"
 #include "features/ops.hpp"
 #include "net/network.hpp"
+#include "runtime/local_backups.hpp"
+#include "runtime/local_doctor.hpp"
 #include "runtime/local_host.hpp"
 #include "runtime/runner.hpp"
+#include "runtime/service_manager.hpp"
 #include "runtime/system_keyring.hpp"
 
 namespace karsa {
@@ -64,6 +67,7 @@ Fd lock_state(const fs::path& state) {
   // It is started in its assets' folder, which it may have no path to when it runs from a build.
   const auto catalog = Catalog::load(".");
   SystemKeyring keyring(layout.keyring_socket());
+  adopt_restored_state(layout);
   Store store(layout.database(), system_time);
   Network network(settings, store);
   const StateFolders folders(layout.state);
@@ -75,25 +79,33 @@ Fd lock_state(const fs::path& state) {
   Tools tools(context);
   LocalHost host(context, tools, keyring);
   Runner runner(context, tools, keyring);
-  Services services{catalog, keyring, host, system_time()};
-  Workers outside(64);
+  LocalDoctor doctor(context, layout, tools, keyring);
+  LocalBackups backups(layout, keyring);
+  Services services{catalog, keyring, host, doctor, backups, system_time()};
+  ServiceManager manager(network.loop(), store);
+  Workers outside(64, 8);
   Gate gate(all_ops(), store, outside, services);
 
   store.on_commit([&](std::vector<Event> events) {
     network.loop().post([&, events = std::move(events)] {
       for (const auto& event : events) runner.handle(event);
       for (const auto& event : events) network.publish(event);
+      manager.report(runner.running());
     });
   });
-  store.write_and_wait(recover_runs);
+  store.write_and_wait([&](Transaction& tx) {
+    refresh_uids(tx);
+    admit_turns(tx, 0);
+    recover_runs(tx);
+    admit_turns(tx, settings.max_live_harnesses);
+  });
   outside.run([&] { host.do_chores(); });
   network.serve(gate, runner, Fd(SD_LISTEN_FDS_START));
   log(Severity::info, "karsad " KARSA_VERSION " is ready");
-  ::sd_notify(0, "READY=1");
+  manager.ready();
 
   network.run([&] {
-    ::sd_notify(0, "STOPPING=1");
-    network.stop_accepting();
+    manager.stopping();
     runner.shut_down([&] { network.stop(); });
   });
   // Once the queued writes are on disk, the rest is left as a crash would leave it, which every start copes with.

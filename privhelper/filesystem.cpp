@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include <filesystem>
+#include <fstream>
 #include <memory>
 
 #include "privhelper/mounts.hpp"
@@ -53,12 +54,20 @@ void add_devices() {
   fs::create_symlink("fd/2", "dev/stderr");
 }
 
-// Makes what is missing on the sandbox's own root only, never inside a shared folder.
+// Makes what is missing on the sandbox's own root only. Inside a shared folder, each folder on the way
+// becomes a mount point, or it could be renamed and a copy put in its place.
 Fd mount_point(const std::string& target) {
   Fd place = open_path("/");
+  fs::path walked = "/";
   const auto own_device = status_of(place).st_dev;
   for (const auto& name : fs::path(target).relative_path()) {
-    if (status_of(place).st_dev == own_device) ::mkdirat(place.get(), name.c_str(), 0755);
+    if (status_of(place).st_dev == own_device) {
+      ::mkdirat(place.get(), name.c_str(), 0755);
+    } else if (walked != "/agent") {
+      attach(copy_mount(place, 0), place);
+      place = open_without_links(AT_FDCWD, walked);
+    }
+    walked /= name;
     Fd next = open_without_links(place.get(), name, O_DIRECTORY);
     check(next.get(), "find a place for " + target);
     place = std::move(next);
@@ -77,6 +86,12 @@ void pin_git(const Fd& folder, const std::string& name) {
   }
   check(git.get(), "open " + name + "/.git");
   pin_read_only(git);
+  // A file says where the repository is, and that may lie in the folder too.
+  std::string line;
+  if (!S_ISREG(status_of(git).st_mode) || !std::getline(std::ifstream(name + "/.git"), line)) return;
+  const auto repository =
+      fs::weakly_canonical(fs::path(name) / line.substr(line.find(' ') + 1, line.find('\r') - line.find(' ') - 1));
+  if (fs::is_directory(repository)) pin_read_only(mount_point(repository));
 }
 
 enum class SetIdFiles : uint8_t { ignored, pinned };
@@ -138,9 +153,10 @@ void add_folders(const std::vector<Folder>& folders, std::span<const Fd> copies)
     const auto& folder = folders[at];
     if (folder.source != folder.target) continue;  // Karsa's own state
     const bool writable = folder.access == Access::writable;
-    if (writable) pin_git(copies[at], folder.target);
+    const Fd top = open_without_links(AT_FDCWD, folder.target);
+    if (writable) pin_git(top, folder.target);
     const auto set_id = writable && folder.owner == 0 ? SetIdFiles::pinned : SetIdFiles::ignored;
-    seal_special_files(copies[at].get(), ".", set_id, 0);
+    seal_special_files(top.get(), ".", set_id, 0);
   }
 }
 

@@ -75,7 +75,7 @@ void judge_persons_folder(const Instance& instance, const Folder& folder) {
 
   const auto owner = find_account(folder.owner);
   if (!owner || (owner->uid != 0 && !is_member(*owner))) {
-    throw Refusal(path + " belongs to someone who is not in group karsa; add them with `sudo adduser NAME karsa`");
+    throw Refusal(path + " belongs to someone who is not in group karsa; see `sudo usermod -aG karsa NAME`");
   }
   const std::string home = std::filesystem::weakly_canonical(owner->home);
   if (is_within(home, path)) throw Refusal(path + " is a whole home; choose a folder inside it");

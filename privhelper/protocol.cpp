@@ -81,18 +81,6 @@ uint32_t parse_number(std::string_view text) {
   return number;
 }
 
-std::vector<std::string> encode(const Launch& launch) {
-  std::vector<std::string> fields{"launch", launch.user, launch.directory};
-  for (const auto& word : launch.command) fields.insert(fields.end(), {"arg", word});
-  for (const auto& variable : launch.environment) fields.insert(fields.end(), {"env", variable});
-  for (const auto port : launch.ports) fields.insert(fields.end(), {"port", std::to_string(port)});
-  for (const auto& folder : launch.folders) {
-    fields.insert(fields.end(), {folder.access == Access::writable ? "rw" : "ro", folder.source, folder.target,
-                                 std::to_string(folder.owner)});
-  }
-  return fields;
-}
-
 Launch decode_launch(std::span<const std::string> fields) {
   size_t taken = 1;
   const auto next = [&]() -> const std::string& {
@@ -106,6 +94,8 @@ Launch decode_launch(std::span<const std::string> fields) {
       launch.command.push_back(next());
     } else if (key == "env") {
       launch.environment.push_back(next());
+    } else if (key == "limits") {
+      launch.limits = {parse_number(next()), parse_number(next()), parse_number(next())};
     } else if (key == "port") {
       const auto port = parse_number(next());
       if (port == 0 || port > UINT16_MAX) throw Refusal("malformed message: no such port");

@@ -1,6 +1,6 @@
 // What the daemon and the helper say to each other: one packet of NUL-terminated fields per message.
 //
-//   ping                -> done
+//   ping                -> done limits|no-limits
 //   add-user NAME       -> done
 //   remove-user NAME    -> done
 //   launch NAME ...     -> started (with descriptors), later exited WAIT_STATUS
@@ -44,7 +44,13 @@ struct Folder {
   std::string target;
   uid_t owner = 0;  // whom the daemon takes the folder to belong to
   Access access = Access::read_only;
-  bool operator==(const Folder&) const = default;
+};
+
+struct Limits {
+  uint32_t memory_mb = 1024;
+  uint32_t tasks = 1024;
+  uint32_t cpu_percent = 100;  // of one core
+  bool operator==(const Limits&) const = default;
 };
 
 struct Launch {
@@ -54,10 +60,10 @@ struct Launch {
   std::vector<std::string> environment;
   std::vector<Folder> folders;
   std::vector<uint16_t> ports;  // loopback listeners wanted beside the gateway's
-  bool operator==(const Launch&) const = default;
+  Limits limits;
 };
 
-// The descriptors of `started`; one more follows for each of Launch::ports.
+// The descriptors of `started`. One follows for each of Launch::ports, then any cgroup's memory.events and pids.events.
 enum StartedFd : uint8_t { kInput, kOutput, kErrors, kGateway, kFirstPort };
 
 struct Message {
@@ -69,7 +75,6 @@ void send_message(int socket, const std::vector<std::string>& fields, std::span<
 // Empty once the peer has closed.
 std::optional<Message> receive_message(int socket);
 
-std::vector<std::string> encode(const Launch& launch);
 Launch decode_launch(std::span<const std::string> fields);
 uint32_t parse_number(std::string_view text);
 

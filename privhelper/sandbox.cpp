@@ -22,7 +22,7 @@ namespace karsa::helper {
 namespace {
 
 constexpr int kOrdersFd = 3;
-constexpr rlim_t kMaxTasksPerAgent = 4096;
+constexpr rlim_t kMaxTasksPerAgent = 8192;  // all that holds where there are no cgroups
 
 Fd listen_on_loopback(uint16_t port) {
   const auto doing = "listen on port " + std::to_string(port) + " in the sandbox";
@@ -120,11 +120,13 @@ int run_command(Launch& launch) {
   return status;
 }
 
-int serve_order(Message& order, std::vector<Fd> handed_out, const SyscallFilter& filter, const Fd& helper) {
+int serve_order(Message& order, std::vector<Fd> handed_out, std::vector<Fd> counters, const SyscallFilter& filter,
+                const Fd& helper) {
   auto launch = decode_launch(order.fields);
   add_folders(launch.folders, std::span(order.fds).subspan(1));
   order.fds.resize(1);
   for (const auto port : launch.ports) handed_out.push_back(listen_on_loopback(port));
+  for (auto& counter : counters) handed_out.push_back(std::move(counter));
   become(parse_number(order.fields[0]));
   die_with(helper);
   check(::chdir(launch.directory.c_str()), "enter " + launch.directory);
@@ -135,10 +137,12 @@ int serve_order(Message& order, std::vector<Fd> handed_out, const SyscallFilter&
   return run_command(launch);
 }
 
-void live(const Instance& instance, const SyscallFilter& filter, const Fd& helper) {
+void live(const Instance& instance, const SyscallFilter& filter, const Cgroup& cgroup, const Fd& helper) {
   std::vector<Fd> handed_out;
+  std::vector<Fd> counters;
   std::exception_ptr failure;  // kept until there is someone to tell
   try {
+    counters = join(cgroup);
     handed_out = build_blank(instance, filter);
   } catch (const std::exception&) {
     failure = std::current_exception();
@@ -149,8 +153,9 @@ void live(const Instance& instance, const SyscallFilter& filter, const Fd& helpe
   const int connection = order->fds.at(0).get();
   try {
     if (failure) std::rethrow_exception(failure);
-    const int status = serve_order(*order, std::move(handed_out), filter, helper);
+    const int status = serve_order(*order, std::move(handed_out), std::move(counters), filter, helper);
     send_message(connection, {"exited", std::to_string(status)});
+    ::pause();  // until the daemon hangs up, so that it can still read the cgroup's counters
   } catch (const std::exception& error) {
     send_message(connection, {"refused", error.what()});
   }
@@ -175,15 +180,15 @@ BlankSandbox::BlankSandbox(const Instance& instance, const SyscallFilter& filter
     check(::dup3(far_end.get(), kOrdersFd, O_CLOEXEC), "keep the channel");
     check(::dup3(helper.get(), kOrdersFd + 1, O_CLOEXEC), "keep watching the helper");
     check(::close_range(kOrdersFd + 2, ~0U, 0), "close the helper's descriptors");
-    live(instance, filter, Fd(kOrdersFd + 1));
+    live(instance, filter, cgroup_, Fd(kOrdersFd + 1));
   } catch (const std::exception&) {
     ::_exit(1);
   }
   ::_exit(0);
 }
 
-void BlankSandbox::start(const Launch& launch, uid_t uid, const Fd& connection, const std::vector<Fd>& copies) const {
-  auto fields = encode(launch);
+void BlankSandbox::start(std::vector<std::string> fields, uid_t uid, const Fd& connection,
+                         const std::vector<Fd>& copies) const {
   fields[0] = std::to_string(uid);
   std::vector<int> fds{connection.get()};
   for (const auto& copy : copies) fds.push_back(copy.get());

@@ -10,9 +10,6 @@
 namespace karsa::helper {
 namespace {
 
-// Several instances can share a host; the account's comment says whose it is.
-std::string owner_mark(const Instance& instance) { return "Karsa agent " + instance.state; }
-
 void run_tool(std::vector<std::string> words) {
   auto arguments = to_argv(words);
   pid_t pid = 0;
@@ -32,7 +29,7 @@ std::optional<Account> find_own_user(const Instance& instance, const std::string
   if (account && (!is_agent_uid(account->uid) || account->gid != account->uid)) {
     throw Refusal(name + " has an id outside the range kept for agents");
   }
-  if (account && account->comment != owner_mark(instance)) {
+  if (account && account->comment != agent_comment(instance.state)) {
     throw Refusal(name + " belongs to another Karsa instance");
   }
   return account;
@@ -71,22 +68,13 @@ uid_t ensure_user(const Instance& instance, const std::string& name) {
   run_tool({"/usr/sbin/groupadd", "--gid", id, name});
   run_tool({"/usr/sbin/useradd", "--system", "--no-log-init", "--no-create-home", "--key", "SYS_UID_MAX=" + id, "--uid",
             id, "--gid", id, "--home-dir", kAgentHome, "--shell", "/usr/sbin/nologin", "--comment",
-            owner_mark(instance), name});
+            agent_comment(instance.state), name});
   return uid;
 }
 
 void remove_user(const Instance& instance, const std::string& name) {
   if (find_own_user(instance, name)) run_tool({"/usr/sbin/userdel", "--force", name});
   remove_group(name);
-}
-
-void remove_all_users(const Instance& instance) {
-  std::vector<std::string> names;
-  while (const auto account = to_account(::getpwent())) {
-    if (is_agent_uid(account->uid) && account->comment == owner_mark(instance)) names.push_back(account->name);
-  }
-  ::endpwent();
-  for (const auto& name : names) remove_user(instance, name);
 }
 
 }  // namespace karsa::helper

@@ -8,6 +8,5 @@ namespace karsa::helper {
 // Makes the user if it is missing. Refuses an account that this instance did not make.
 uid_t ensure_user(const Instance& instance, const std::string& name);
 void remove_user(const Instance& instance, const std::string& name);
-void remove_all_users(const Instance& instance);
 
 }  // namespace karsa::helper

@@ -25,8 +25,20 @@ void enrol(Transaction& tx, const Account& account) {
       handle, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
   if (resolve_document(tx.db, in_collection({}, "user"), handle)) handle += fmt::format("-{}", account.uid);
   Document person{
-      id.str(), {}, "user", {{"_slug", handle}, {"name", account.name}, {"kind", "person"}, {"_uid", account.uid}}, ""};
+      id.str(),
+      {},
+      "user",
+      {{"_slug", handle}, {"name", account.name}, {"kind", "person"}, {"_login", account.name}, {"_uid", account.uid}},
+      ""};
   insert_document(tx, person, id);
+}
+
+void refresh_uids(Transaction& tx) {
+  constexpr uid_t kNoAccount = UINT32_MAX;
+  for (const auto& person : list_documents(tx.db, {in_collection({}, "user")})) {
+    const auto login = person["_login"].string();
+    enrol(tx, find_account(login).value_or(Account{.name = login, .uid = kNoAccount}));
+  }
 }
 
 Condition projects_of(const Caller& caller) {

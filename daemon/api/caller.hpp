@@ -17,12 +17,16 @@ struct Caller {
   // A person is known by login name, which stays the same when their state moves to another machine.
   static Caller person(Account account);
   bool is_person() const { return account.has_value(); }
+  bool is_root() const { return account && account->uid == 0; }
 };
 
 // The id of the person with this login name, whether or not they have called yet.
 UserId person_id(std::string_view login);
 // Gives the person a document, or brings it up to date.
 void enrol(Transaction& tx, const Account& account);
+
+// At start-up. After a restore, or a change of accounts, an old uid may be someone else's.
+void refresh_uids(Transaction& tx);
 
 Condition projects_of(const Caller& caller);
 // The project that a call's base names. Others' projects do not exist, as far as the caller can tell.

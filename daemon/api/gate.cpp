@@ -27,9 +27,11 @@ constexpr auto kRememberReplies = std::chrono::hours(24);
 constexpr size_t kMaxKeyBytes = 255;
 
 void admit(const Request& request, const Op& op) {
-  if (op.access == Access::people && !request.caller.is_person()) {
+  if (op.access != Access::members && !request.caller.is_person()) {
     fail(Reason::forbidden, "only a person may call {}; ask one in the chat", op.name);
   }
+  if (op.access == Access::root && !request.caller.is_root())
+    fail(Reason::forbidden, "only root may call {}; use sudo", op.name);
   if (op.base == Base::project && request.project.empty() && !request.caller.project) {
     fail(Reason::invalid, "{} works on a project; post it to /project/<id or slug>/rpc", op.name);
   }
@@ -86,7 +88,7 @@ void Gate::take_step(const std::shared_ptr<Passage>& passage) {
     passage->done(std::move(passage->result));
   };
   if (passage->op.mode == Mode::read) {
-    store_.read(std::move(work), std::move(after));
+    store_.read(std::move(work), std::move(after), passage->request.caller.user);
   } else {
     store_.write(std::move(work), std::move(after));
   }
@@ -105,19 +107,23 @@ void Gate::execute(Passage& passage, Transaction& tx) {
   }
   passage.result = passage.step ? passage.step(call) : passage.op.run(call, request.params);
   passage.effect = std::move(call.effect);
-  if (keyed && !passage.result.is_null()) remember_reply(tx, request, call.project, passage.result);
+  // A call that changed no document has nothing that a second one would double.
+  if (keyed && !passage.result.is_null() && (!tx.events.empty() || passage.step))
+    remember_reply(tx, request, call.project, passage.result);
 }
 
 void Gate::go_outside(const std::shared_ptr<Passage>& passage) {
-  outside_.run([this, passage] {
-    try {
-      passage->step = std::exchange(passage->effect, nullptr)();
-    } catch (const std::exception&) {
-      return passage->refuse(std::current_exception());
-    }
-    if (passage->step) return take_step(passage);
-    passage->done(std::move(passage->result));
-  });
+  outside_.run(
+      [this, passage] {
+        try {
+          passage->step = std::exchange(passage->effect, nullptr)();
+        } catch (const std::exception&) {
+          return passage->refuse(std::current_exception());
+        }
+        if (passage->step) return take_step(passage);
+        passage->done(std::move(passage->result));
+      },
+      passage->request.caller.user.str());
 }
 
 }  // namespace karsa

@@ -17,7 +17,7 @@
 namespace karsa {
 
 // `members` are a project's people and its agents.
-BOOST_DEFINE_ENUM_CLASS(Access, members, people)
+BOOST_DEFINE_ENUM_CLASS(Access, members, people, root)
 // `session` writes, and goes on as a stream; it is opened at <base>/exec, not through <base>/rpc.
 BOOST_DEFINE_ENUM_CLASS(Mode, read, write, session)
 // Whether the base must name a project.

@@ -6,7 +6,6 @@ namespace karsa {
 namespace {
 
 constexpr size_t kMaxBatchCalls = 1000;
-constexpr size_t kMaxBatchReplyBytes = size_t{64} << 20U;
 
 // JSON-RPC's own codes. Karsa's errors are told apart by their reason.
 enum Code : int16_t {
@@ -45,7 +44,7 @@ void read_call(json::value& call, Request& request) {
   }
 }
 
-void serve_call(Gate& gate, Request request, json::value call, Done done) {
+void serve_call(Gate& gate, Request request, json::value call, Charge& charge, Done done) {
   json::value id = JsonView(call)["id"].value();
   try {
     read_call(call, request);
@@ -53,9 +52,15 @@ void serve_call(Gate& gate, Request request, json::value call, Done done) {
     return done(reply_text(id, "error", error_with_code(error, kBadRequest)));
   }
   const bool known = gate.knows(request.method);
-  gate.call(std::move(request), [id = std::move(id), known, done = std::move(done)](const Reply& reply) {
+  gate.call(std::move(request), [id = std::move(id), known, &charge, done = std::move(done)](const Reply& reply) {
     const auto* error = std::get_if<Error>(&reply);
-    if (error == nullptr) return done(reply_text(id, "result", std::get<json::value>(reply)));
+    if (error == nullptr) {
+      auto text = reply_text(id, "result", std::get<json::value>(reply));
+      if (charge.add(text.size())) return done(std::move(text));
+      return done(reply_text(id, "error",
+                             to_json(Error(Reason::too_large, fmt::format("the call ran, but its reply was dropped: {}",
+                                                                          Charge::kRefusal)))));
+    }
     done(reply_text(id, "error", known ? to_json(*error) : error_with_code(*error, kNoMethod)));
   });
 }
@@ -63,8 +68,8 @@ void serve_call(Gate& gate, Request request, json::value call, Done done) {
 // Calls run in order, so that each sees what the one before it did.
 class Batch : public std::enable_shared_from_this<Batch> {
  public:
-  Batch(Gate& gate, Request common, json::array calls, Done done)
-      : gate_(gate), common_(std::move(common)), calls_(std::move(calls)), done_(std::move(done)) {}
+  Batch(Gate& gate, Request common, json::array calls, Charge& charge, Done done)
+      : gate_(gate), common_(std::move(common)), calls_(std::move(calls)), charge_(charge), done_(std::move(done)) {}
 
   void proceed() {
     if (next_ == calls_.size()) return done_(std::move(replies_) + "]");
@@ -74,16 +79,14 @@ class Batch : public std::enable_shared_from_this<Batch> {
       self->replies_ += (self->replies_.empty() ? "[" : ",") + reply;
       self->proceed();
     };
-    auto call = std::move(calls_[next_++]);
-    if (replies_.size() <= kMaxBatchReplyBytes) return serve_call(gate_, std::move(request), std::move(call), record);
-    const Error full(Reason::too_large, "not run: the batch's replies exceed 64 MiB; send smaller batches");
-    record(reply_text(JsonView(call)["id"].value(), "error", to_json(full)));
+    serve_call(gate_, std::move(request), std::move(calls_[next_++]), charge_, record);
   }
 
  private:
   Gate& gate_;
   Request common_;
   json::array calls_;
+  Charge& charge_;
   Done done_;
   size_t next_ = 0;
   std::string replies_;
@@ -96,21 +99,21 @@ json::object to_json(const Error& error) {
   return error_with_code(error, error.reason() == Reason::internal ? kInternal : kRefused);
 }
 
-void serve_rpc(Gate& gate, Request common, std::string_view body, Done done) {
+void serve_rpc(Gate& gate, Request common, std::string_view body, Charge& charge, Done done) {
   json::value parsed;
   try {
     parsed = parse_json(body, "the request");
   } catch (const Error& error) {
     return done(reply_text(nullptr, "error", error_with_code(error, kParseError)));
   }
-  if (!parsed.is_array()) return serve_call(gate, std::move(common), std::move(parsed), std::move(done));
+  if (!parsed.is_array()) return serve_call(gate, std::move(common), std::move(parsed), charge, std::move(done));
   auto& calls = parsed.get_array();
   if (calls.empty() || calls.size() > kMaxBatchCalls) {
     const Error error(calls.empty() ? Reason::invalid : Reason::too_large,
                       fmt::format("a batch holds 1 to {} calls", kMaxBatchCalls));
     return done(reply_text(nullptr, "error", error_with_code(error, kBadRequest)));
   }
-  std::make_shared<Batch>(gate, std::move(common), std::move(calls), std::move(done))->proceed();
+  std::make_shared<Batch>(gate, std::move(common), std::move(calls), charge, std::move(done))->proceed();
 }
 
 }  // namespace karsa

@@ -34,6 +34,9 @@ inline std::optional<Account> find_account(const std::string& name) { return to_
 
 inline bool is_agent_uid(uid_t uid) { return uid >= kFirstAgentUid && uid - kFirstAgentUid < kAgentUidCount; }
 
+// Several instances can share a host; an account's comment says whose it is.
+inline std::string agent_comment(const std::string& state) { return "Karsa agent " + state; }
+
 // Asks the group database, not the process's groups, so that joining needs no new login.
 inline bool is_member(const Account& account) {
   if (is_agent_uid(account.uid) || account.name == kDaemonUser) return false;

@@ -16,10 +16,16 @@ struct Layout {
 
   static Layout under(const fs::path& root) { return {root / "state", root / "etc", root / "run", root / "karsa.log"}; }
 
+  // Empty for the installed instance.
+  fs::path root() const { return state == Layout{}.state ? fs::path() : state.parent_path(); }
+
   fs::path socket() const { return run / "karsa.sock"; }
   fs::path helper_socket() const { return run / "privhelper.sock"; }
   fs::path keyring_socket() const { return run / "keyring.sock"; }
   fs::path database() const { return state / "karsa.db"; }
+  // Where `karsa backup` and `karsa restore` meet the daemon.
+  fs::path backup() const { return state / "backup"; }
+  fs::path restore() const { return state / "restore"; }
 };
 
 sockaddr_un unix_address(const fs::path& path);

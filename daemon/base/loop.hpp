@@ -22,6 +22,8 @@ class Loop {
   // These call back for as long as the condition holds. Drop the watch before closing the descriptor.
   [[nodiscard]] virtual Watch while_readable(int fd, Callback callback) = 0;
   [[nodiscard]] virtual Watch while_writable(int fd, Callback callback) = 0;
+  // For a file of the kernel's that has changed since it was last read.
+  [[nodiscard]] virtual Watch while_changed(int fd, Callback callback) = 0;
 };
 
 }  // namespace karsa

@@ -1,5 +1,7 @@
 #include "base/settings.hpp"
 
+#include <unistd.h>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -15,6 +17,13 @@ uint32_t whole_number(std::string_view name, std::string_view value) {
 void apply(Settings& settings, std::string_view name, std::string_view value) {
   if (name == "idle_seconds") {
     settings.idle_time = std::chrono::seconds(whole_number(name, value));
+  } else if (name == "max_live_harnesses") {
+    settings.max_live_harnesses = whole_number(name, value);
+    if (settings.max_live_harnesses == 0)
+      fail(Reason::invalid, "{} must be at least 1; `karsa pause` stops all work", name);
+  } else if (name == "drain_seconds") {
+    settings.drain_time = std::chrono::seconds(whole_number(name, value));
+    if (settings.drain_time > std::chrono::seconds(60)) fail(Reason::invalid, "{} is at most 60", name);
   } else if (name == "min_free_memory_mb") {
     settings.min_free_memory_mb = whole_number(name, value);
   } else if (name == "npm_registry") {
@@ -34,6 +43,10 @@ std::string_view bare_value(std::string_view value) {
 }
 
 }  // namespace
+
+uint32_t machine_memory_mb() {
+  return static_cast<uint32_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE) / (1024 * 1024L));
+}
 
 Settings parse_settings(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);

@@ -6,7 +6,12 @@
 
 namespace karsa {
 
+uint32_t machine_memory_mb();
+
 struct Settings {
+  // OpenCode, the largest harness, takes about 700 MB.
+  uint32_t max_live_harnesses = std::max(2U, machine_memory_mb() / 1024);
+  Duration drain_time = std::chrono::seconds(20);
   Duration idle_time = std::chrono::minutes(10);
   uint64_t min_free_memory_mb = 512;
   std::string npm_registry;

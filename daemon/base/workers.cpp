@@ -1,5 +1,8 @@
 #include "base/workers.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace karsa {
 
 Workers::~Workers() {
@@ -11,11 +14,13 @@ Workers::~Workers() {
   for (auto& thread : threads_) thread.join();
 }
 
-void Workers::run(std::function<void()> task) {
+void Workers::run(std::function<void()> task, std::string owner) {
   {
     const std::lock_guard lock(mutex_);
-    tasks_.push_back(std::move(task));
-    if (tasks_.size() > idle_ && threads_.size() < most_ && !stopping_) threads_.emplace_back([this] { work(); });
+    const bool may_start = served_.count(owner) < share_;
+    tasks_.push_back({std::move(task), std::move(owner)});
+    if (may_start && tasks_.size() > idle_ && threads_.size() < most_ && !stopping_)
+      threads_.emplace_back([this] { work(); });
   }
   wake_.notify_one();
 }
@@ -23,16 +28,21 @@ void Workers::run(std::function<void()> task) {
 void Workers::work() {
   std::unique_lock lock(mutex_);
   for (;;) {
+    auto next = tasks_.end();
     ++idle_;
-    wake_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });
+    wake_.wait(lock, [&] {
+      next = std::ranges::find_if(tasks_, [this](const Task& task) { return served_.count(task.owner) < share_; });
+      return stopping_ || next != tasks_.end();
+    });
     --idle_;
-    if (tasks_.empty()) return;
-    auto task = std::move(tasks_.front());
-    tasks_.pop_front();
+    if (next == tasks_.end()) return;
+    auto run = std::move(next->run);
+    const auto served = served_.insert(std::move(next->owner));
+    tasks_.erase(next);
     lock.unlock();
-    task();
-    task = nullptr;
+    std::exchange(run, nullptr)();
     lock.lock();
+    served_.erase(served);
   }
 }
 

@@ -1,10 +1,8 @@
 #include "cli/chat_screen.hpp"
 
-#include <editline/readline.h>
 #include <termios.h>
 #include <unistd.h>
 
-#include <clocale>
 #include <csignal>
 
 #include "cli/terminal.hpp"
@@ -13,75 +11,74 @@ namespace karsa::cli {
 namespace {
 
 constexpr std::string_view kPrompt = "> ";
+constexpr std::string_view kMarkPastes = "\x1b[?2004h";
+constexpr std::string_view kStopMarkingPastes = "\x1b[?2004l";
 
-// libedit's callback and the signal handler take no argument to carry these in.
-std::vector<std::optional<std::string>> typed_lines;
+// A signal handler has no other way to it.
 termios terminal_before;
 
-void take_line(char* line) {
-  typed_lines.push_back(line == nullptr ? std::nullopt : std::optional<std::string>(line));
-  std::free(line);
+void restore_terminal() {
+  ::tcsetattr(STDIN_FILENO, TCSANOW, &terminal_before);
+  [[maybe_unused]] const auto written = ::write(STDOUT_FILENO, kStopMarkingPastes.data(), kStopMarkingPastes.size());
 }
 
-void leave(int /*signal*/) {
-  ::tcsetattr(STDIN_FILENO, TCSANOW, &terminal_before);
-  ::_exit(::write(STDOUT_FILENO, "\n", 1) == 1 ? 0 : 1);
+void leave(int signal) {
+  restore_terminal();
+  ::_exit(128 + signal);
+}
+
+std::string shown(std::string_view typed, size_t columns) {
+  return one_line(replace_all(std::string(typed), "\n", "↵"), columns);
 }
 
 }  // namespace
 
 ChatScreen::ChatScreen() : interactive_(is_terminal(stdin) && is_terminal(stdout)) {
   if (!interactive_) return;
-  std::setlocale(LC_CTYPE, "C.UTF-8");
   ::tcgetattr(STDIN_FILENO, &terminal_before);
-  rl_catch_signals = 0;
-  ::rl_callback_handler_install(kPrompt.data(), take_line);
   for (const int signal : {SIGINT, SIGTERM}) ::signal(signal, leave);
+  auto raw = terminal_before;
+  ::cfmakeraw(&raw);
+  raw.c_oflag = terminal_before.c_oflag;
+  ::tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+  write_raw(stdout, kMarkPastes);
 }
 
 ChatScreen::~ChatScreen() {
-  if (!interactive_) return;
-  erase(0);
-  ::rl_callback_handler_remove();
-  ::tcsetattr(STDIN_FILENO, TCSANOW, &terminal_before);
+  write_raw(stdout, erasure() + unprinted_);
+  if (interactive_) restore_terminal();
 }
 
-// From where the cursor is in the typed text, back to where the status line starts.
-void ChatScreen::erase(size_t typed_columns) {
-  const auto rows =
-      (kPrompt.size() + typed_columns) / terminal_columns(stdout) + (std::exchange(status_shown_, false) ? 1 : 0);
-  write_raw(stdout, rows == 0 ? "\r\x1b[J" : fmt::format("\r\x1b[{}A\x1b[J", rows));
+// Neither line ever wraps, so the cursor is at most one row below where they start.
+std::string ChatScreen::erasure() const { return !interactive_ ? "" : status_shown_ ? "\r\x1b[A\x1b[J" : "\r\x1b[J"; }
+
+// Scrolled sideways, so that the cursor stays in view.
+std::string ChatScreen::typed_line() const {
+  const auto room = std::max<size_t>(terminal_columns(stdout), 10) - kPrompt.size() - 1;
+  auto before = last_bytes(editor_.before_cursor(), 4 * room);
+  while (width_of(shown(before, SIZE_MAX)) >= room) before = last_bytes(before, before.size() - 1);
+  const auto left = shown(before, SIZE_MAX);
+  const auto right = shown(first_bytes(editor_.after_cursor(), 4 * room), room - width_of(left));
+  return fmt::format("{}{}{}\r\x1b[{}C", kPrompt, left, right, kPrompt.size() + width_of(left));
 }
 
 void ChatScreen::draw() {
-  if (interactive_) erase(width_of(std::string_view(rl_line_buffer, static_cast<size_t>(rl_point))));
-  write_raw(stdout, std::exchange(unprinted_, {}));
-  if (!interactive_) return;
-  status_shown_ = !status_.empty();
-  if (status_shown_) write_raw(stdout, status_ + "\n");
-  ::rl_forced_update_display();
+  auto output = erasure() + std::exchange(unprinted_, {});
+  status_shown_ = interactive_ && !status_.empty();
+  if (status_shown_) output += status_ + "\n";
+  write_raw(stdout, interactive_ ? output + typed_line() : output);
 }
 
 std::vector<std::string> ChatScreen::read() {
+  std::string chunk(65536, '\0');
+  chunk.resize(static_cast<size_t>(std::max<ssize_t>(::read(STDIN_FILENO, chunk.data(), chunk.size()), 0)));
   std::vector<std::string> lines;
-  if (!interactive_) {
-    std::array<char, 65536> chunk{};
-    const auto size = ::read(STDIN_FILENO, chunk.data(), chunk.size());
-    input_ended_ = size <= 0;
-    lines_.feed(input_ended_ ? "\n" : std::string_view(chunk.data(), static_cast<size_t>(size)),
-                [&](auto line) { lines.emplace_back(line); });
-    return lines;
+  if (interactive_) {
+    lines = editor_.feed(chunk);
+  } else {
+    lines_.feed(chunk.empty() ? "\n" : chunk, [&](auto line) { lines.emplace_back(line); });
   }
-  ::rl_callback_read_char();
-  for (auto& line : std::exchange(typed_lines, {})) {
-    input_ended_ = !line;
-    if (!line) break;
-    // The line comes back as a message, so what was typed goes.
-    erase(width_of(*line) + terminal_columns(stdout));
-    if (!trim(*line).empty()) ::add_history(line->c_str());
-    lines.push_back(std::move(*line));
-    rl_point = 0;
-  }
+  input_ended_ = chunk.empty() || editor_.wants_to_leave();
   return lines;
 }
 

@@ -2,11 +2,11 @@
 // Where input or output is no terminal, it is plain lines in and plain lines out.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/text.hpp"
+#include "cli/line_editor.hpp"
 
 namespace karsa::cli {
 
@@ -27,7 +27,8 @@ class ChatScreen {
   bool input_ended() const { return input_ended_; }
 
  private:
-  void erase(size_t typed_columns);
+  std::string erasure() const;
+  std::string typed_line() const;
 
   bool interactive_;
   bool input_ended_ = false;
@@ -35,6 +36,7 @@ class ChatScreen {
   std::string unprinted_;
   std::string status_;
   LineBuffer lines_;
+  LineEditor editor_;
 };
 
 }  // namespace karsa::cli

@@ -16,28 +16,31 @@ namespace http = boost::beast::http;
 
 constexpr auto kLongestRestart = std::chrono::seconds(60);
 
-[[noreturn]] void connection_lost() {
-  throw ConnectionLost(Reason::unavailable,
-                       "Karsa closed the connection before it answered; `karsa status` shows whether it is running");
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
 }
 
 }  // namespace
 
-Endpoint Endpoint::from_environment() {
+Endpoint Endpoint::from_environment(std::string host) {
   constexpr std::string_view kLoopback = "http://127.0.0.1:";
-  if (const char* socket = std::getenv("KARSA_SOCKET"); socket != nullptr && *socket != '\0') return {.socket = socket};
-  const char* given = std::getenv("KARSA_API_BASE");
-  if (given == nullptr) return {.socket = Layout{}.socket()};
-  const std::string_view base = given;
+  if (host.empty()) host = variable("KARSA_HOST");
+  const auto named = variable("KARSA_SOCKET");
+  const auto socket = named.empty() ? Layout{}.socket() : fs::path(named);
+  if (!host.empty()) return {.socket = socket, .tunnel = Tunnel(host, socket)};
+  const auto base = variable("KARSA_API_BASE");
+  if (!named.empty() || base.empty()) return {.socket = socket};
   const auto path = std::min(base.find('/', kLoopback.size()), base.size());
   const auto port = base.starts_with(kLoopback)
                         ? to_number<uint16_t>(base.substr(kLoopback.size(), path - kLoopback.size()))
                         : std::nullopt;
   if (!port) fail(Reason::invalid, "KARSA_API_BASE is not what a sandbox sets it to; unset it");
-  return {.gateway_port = *port, .gateway_path = std::string(base.substr(path))};
+  return {.gateway_port = *port, .gateway_path = base.substr(path)};
 }
 
 Fd Endpoint::connect() const {
+  if (tunnel) return tunnel->connect();
   if (is_sandbox()) {
     Fd connection(check(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
     const sockaddr_in address{
@@ -91,11 +94,17 @@ std::string HttpClient::receive(Extent extent) {
     if (extent == Extent::head && parser.is_header_done() && parser.get().result_int() < 400) return unparsed;
     if (!error) continue;
     const auto more = error == http::error::need_more ? read_some() : "";
-    if (more.empty()) connection_lost();
+    if (more.empty()) lost();
     unparsed += more;
   }
   if (parser.get().result_int() >= 400) result_of(parser.get().body());
   return std::move(parser.get().body());
+}
+
+void HttpClient::lost() const {
+  if (tunnel_) tunnel_->explain_silence();
+  throw ConnectionLost(Reason::unavailable,
+                       "Karsa closed the connection before it answered; `karsa status` shows whether it is running");
 }
 
 json::value result_of(std::string_view reply) {

@@ -8,6 +8,7 @@
 #include "base/json.hpp"
 #include "base/layout.hpp"
 #include "base/text.hpp"
+#include "cli/tunnel.hpp"
 
 namespace karsa::cli {
 
@@ -17,7 +18,9 @@ struct Endpoint {
   uint16_t gateway_port = 0;
   std::string gateway_path;
 
-  static Endpoint from_environment();
+  std::optional<Tunnel> tunnel;  // if the socket is on another machine
+
+  static Endpoint from_environment(std::string host);
   bool is_sandbox() const { return gateway_port != 0; }
   Fd connect() const;
   // `project` may be empty.
@@ -30,7 +33,7 @@ struct ConnectionLost : Error {
 
 class HttpClient {
  public:
-  explicit HttpClient(const Endpoint& endpoint) : socket_(endpoint.connect()) {}
+  explicit HttpClient(const Endpoint& endpoint) : tunnel_(endpoint.tunnel), socket_(endpoint.connect()) {}
 
   void send(std::string_view method, std::string_view target, std::string_view body,
             std::string_view more_headers = "");
@@ -46,6 +49,9 @@ class HttpClient {
   enum class Extent : uint8_t { head, whole };
   std::string receive(Extent extent);
 
+  [[noreturn]] void lost() const;
+
+  std::optional<Tunnel> tunnel_;
   Fd socket_;
 };
 

@@ -1,6 +1,6 @@
 #include "cli/command.hpp"
 
-#include <poll.h>
+#include "base/ids.hpp"
 
 namespace karsa::cli {
 
@@ -18,7 +18,7 @@ json::value Invocation::number(std::string_view name) const {
 }
 
 const Endpoint& Invocation::endpoint() {
-  if (!endpoint_) endpoint_ = Endpoint::from_environment();
+  if (!endpoint_) endpoint_ = Endpoint::from_environment(value("--host"));
   return *endpoint_;
 }
 
@@ -28,19 +28,27 @@ const std::string& Invocation::project() {
   project_ = has("--project") ? value("--project") : preset != nullptr ? preset : "";
   if (project_.empty() && !endpoint().is_sandbox()) {
     std::error_code deleted;
-    const auto current =
-        call_server("karsa/project/current", {{"directory", printable(fs::current_path(deleted).string())}});
+    const auto directory = endpoint().tunnel ? "" : printable(fs::current_path(deleted).string());
+    const auto current = call_server("karsa/project/current", {{"directory", directory}});
     project_ = JsonView(current)["frontmatter"]["_slug"].text();
   }
   return project_;
 }
 
 json::value Invocation::post(std::string_view project, std::string_view method, json::object params) {
-  // A connection with something to read is one that a restart has closed.
-  pollfd stale{http_ ? http_->fd() : -1, POLLIN, 0};
-  if (!http_ || ::poll(&stale, 1, 0) > 0) http_.emplace(endpoint());
-  http_->send("POST", endpoint().base(project) + "/rpc", rpc_body(method, std::move(params)));
-  return result_of(http_->receive());
+  const auto body = rpc_body(method, std::move(params));
+  // A restart may close the connection at any moment. The key makes it safe to ask again.
+  const auto key = fmt::format("Idempotency-Key: {}\r\n", random_text(20));
+  for (bool is_retry = false;; is_retry = true) {
+    if (!http_) http_.emplace(endpoint());
+    try {
+      http_->send("POST", endpoint().base(project) + "/rpc", body, key);
+      return result_of(http_->receive());
+    } catch (const ConnectionLost&) {
+      http_.reset();
+      if (is_retry) throw;
+    }
+  }
 }
 
 json::value Invocation::call(std::string_view method, json::object params) {

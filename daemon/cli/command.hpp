@@ -59,11 +59,15 @@ class Invocation {
   std::string project_;
 };
 
+// With --host, a command that works on the server's own files is run there.
+enum class Place : uint8_t { anywhere, server };
+
 struct Command {
   std::string_view path;  // such as "agent create"
   std::string_view help;
   std::vector<Argument> arguments;
   int (*run)(Invocation&) = nullptr;  // null for a mere group
+  Place place = Place::anywhere;
 };
 
 using Commands = std::vector<Command>;

@@ -9,6 +9,31 @@ namespace {
 constexpr int kRefused = 1;
 constexpr int kUsage = 2;
 
+// Names the words in the usage line.
+class WordsFormatter : public CLI::Formatter {
+ public:
+  explicit WordsFormatter(std::string name) : name_(std::move(name)) {}
+  std::string make_usage(const CLI::App* app, std::string path) const override {
+    return fmt::format("{} [--] {}...\n", trim(CLI::Formatter::make_usage(app, std::move(path))), name_);
+  }
+
+ private:
+  std::string name_;
+};
+
+// The same command line, for the server.
+std::vector<std::string> without_host(const std::vector<std::string>& given) {
+  std::vector<std::string> kept;
+  for (size_t at = 0; at < given.size(); ++at) {
+    if (given[at] == "--host") {
+      ++at;
+    } else if (!given[at].starts_with("--host=")) {
+      kept.push_back(given[at]);
+    }
+  }
+  return kept;
+}
+
 void add_argument(CLI::App& app, const Argument& argument) {
   const std::string name(argument.name);
   const std::string help(argument.help);
@@ -16,9 +41,11 @@ void add_argument(CLI::App& app, const Argument& argument) {
     app.add_flag(name, help);
   } else if (argument.kind == words) {
     // Taken from the leftovers, because CLI11 would split a word such as "[ -f x ]" into a list.
-    app.allow_extras()->footer(fmt::format("{}...  {}", name, help));
+    app.allow_extras()->footer(fmt::format("{}...  {}", name, help))->formatter(std::make_shared<WordsFormatter>(name));
   } else {
-    auto* option = app.add_option(name, help)->type_name("")->required(argument.kind == required);
+    auto* option = app.add_option(name, help)
+                       ->type_name(name.starts_with('-') ? "VALUE" : "")
+                       ->required(argument.kind == required);
     if (argument.kind == repeated) option->take_all();
   }
 }
@@ -36,8 +63,8 @@ std::map<const CLI::App*, const Command*> build_parser(CLI::App& root) {
   return built;
 }
 
-int run(const Command& command, const std::vector<const CLI::App*>& chain,
-        const std::vector<std::string>& after_dashes) {
+Invocation invocation_of(const Command& command, const std::vector<const CLI::App*>& chain,
+                         const std::vector<std::string>& after_dashes) {
   std::map<std::string, std::vector<std::string>, std::less<>> given;
   for (const auto* app : chain) {
     for (const auto* option : app->get_options()) {
@@ -55,8 +82,7 @@ int run(const Command& command, const std::vector<const CLI::App*>& chain,
     }
     taken.insert(taken.end(), after_dashes.begin(), after_dashes.end());
   }
-  Invocation invocation(std::move(given));
-  return command.run(invocation);
+  return Invocation(std::move(given));
 }
 
 int parse_and_run(std::vector<std::string> words_given) {
@@ -65,19 +91,32 @@ int parse_and_run(std::vector<std::string> words_given) {
   root.require_subcommand(0, 1);
   const auto built = build_parser(root);
   for (const auto& argument : common_arguments()) add_argument(root, argument);
+  if (!words_given.empty() && words_given.front() == "help") {
+    words_given.erase(words_given.begin());
+    words_given.emplace_back("--help");
+  }
   const auto dashes = std::ranges::find(words_given, "--");
   const std::vector<std::string> after_dashes(dashes == words_given.end() ? dashes : dashes + 1, words_given.end());
   try {
     root.parse(std::vector<std::string>(std::make_reverse_iterator(dashes), words_given.rend()));
+  } catch (const CLI::ExtrasError&) {
+    warn(fmt::format("karsa: '{}' is not known here.\n", root.remaining(true).front()));
+    write_raw(stderr, root.help());
+    return kUsage;
   } catch (const CLI::ParseError& error) {
     return root.exit(error) == 0 ? 0 : kUsage;
   }
   std::vector<const CLI::App*> chain{&root};
   while (!chain.back()->get_subcommands().empty()) chain.push_back(chain.back()->get_subcommands().front());
-  if (chain.size() > 1 && built.at(chain.back())->run != nullptr)
-    return run(*built.at(chain.back()), chain, after_dashes);
-  write_raw(stderr, root.help());
-  return kUsage;
+  if (chain.size() == 1 || built.at(chain.back())->run == nullptr) {
+    write_raw(stderr, root.help());
+    return kUsage;
+  }
+  const auto& command = *built.at(chain.back());
+  auto invocation = invocation_of(command, chain, after_dashes);
+  if (const auto& tunnel = invocation.endpoint().tunnel; tunnel && command.place == Place::server)
+    return tunnel->run_karsa(without_host(words_given));
+  return command.run(invocation);
 }
 
 }  // namespace

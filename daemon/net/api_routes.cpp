@@ -81,10 +81,11 @@ Task<bool> ApiRoutes::serve(std::shared_ptr<Connection> connection, Caller calle
   // A web page that an agent opens could otherwise post to the loopback port.
   if (head.count(http::field::origin) > 0)
     throw HttpError(http::status::forbidden, Reason::forbidden, "requests from a browser are not served");
-  co_await connection->read_body(kMaxRequestBytes);
+  Charge charge(allowances_[caller.user]);
+  co_await connection->read_body(kMaxRequestBytes, charge);
   Request request{.caller = std::move(caller), .project = std::string(project)};
   if (route == "/rpc") {
-    co_await serve_rpc(*connection, std::move(request));
+    co_await serve_rpc(*connection, std::move(request), charge);
     co_return head.keep_alive();
   }
   try {
@@ -98,9 +99,11 @@ Task<bool> ApiRoutes::serve(std::shared_ptr<Connection> connection, Caller calle
   co_return false;
 }
 
-Task<> ApiRoutes::serve_rpc(Connection& connection, Request request) {
+Task<> ApiRoutes::serve_rpc(Connection& connection, Request request, Charge& charge) {
   request.idempotency_key = connection.request()["Idempotency-Key"];
-  const auto start = [&](auto done) { karsa::serve_rpc(gate_, std::move(request), connection.request().body(), done); };
+  const auto start = [&](auto done) {
+    karsa::serve_rpc(gate_, std::move(request), connection.request().body(), charge, done);
+  };
   auto reply = co_await connection.loop().wait_for<std::string>(start);
   co_await connection.respond(http::status::ok, std::move(reply));
 }
@@ -110,7 +113,7 @@ Task<> ApiRoutes::serve_events(Connection& connection, Request request, std::str
   store_.read_here([&](Transaction& tx) {
     start = find_stream_start(tx.db, request, query, connection.request()["Last-Event-ID"]);
   });
-  co_await events_.serve(connection, start.project, start.after, start.chat);
+  co_await events_.serve(connection, request.caller.user, start.project, start.after, start.chat);
 }
 
 Task<> ApiRoutes::serve_exec(std::shared_ptr<Connection> connection, Request request) {

@@ -18,7 +18,7 @@ class ApiRoutes {
   Task<bool> serve(std::shared_ptr<Connection> connection, Caller caller, std::string target);
 
  private:
-  Task<> serve_rpc(Connection& connection, Request request);
+  Task<> serve_rpc(Connection& connection, Request request, Charge& charge);
   Task<> serve_events(Connection& connection, Request request, std::string query);
   Task<> serve_exec(std::shared_ptr<Connection> connection, Request request);
 
@@ -26,6 +26,7 @@ class ApiRoutes {
   Store& store_;
   EventStreams& events_;
   Runner& runner_;
+  std::map<UserId, Allowance> allowances_;
 };
 
 }  // namespace karsa

@@ -96,6 +96,10 @@ Watch AsioLoop::while_writable(int fd, Callback callback) {
   return std::make_shared<DescriptorWatch>(io_, fd, Descriptor::wait_write, std::move(callback))->start();
 }
 
+Watch AsioLoop::while_changed(int fd, Callback callback) {
+  return std::make_shared<DescriptorWatch>(io_, fd, Descriptor::wait_error, std::move(callback))->start();
+}
+
 Watch AsioLoop::accept_on(Fd listener, std::function<void(Socket)> accepted) {
   return std::make_shared<Listener>(*this, std::move(listener), std::move(accepted));
 }

@@ -35,6 +35,7 @@ class AsioLoop : public Loop {
   Watch after(Duration delay, Callback callback) override;
   Watch while_readable(int fd, Callback callback) override;
   Watch while_writable(int fd, Callback callback) override;
+  Watch while_changed(int fd, Callback callback) override;
 
   asio::io_context& io() { return io_; }
   // One client's failure stays its own: whatever escapes the task ends only the task.

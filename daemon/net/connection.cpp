@@ -47,6 +47,7 @@ Task<bool> Connection::read_more() {
 
 Task<bool> Connection::await_request() {
   const bool first = !parser_;
+  body_limit_ = 0;
   parser_.emplace();
   parser_->header_limit(kMaxHeadBytes);
   parser_->body_limit(UINT64_MAX);
@@ -78,8 +79,11 @@ Task<> Connection::parse_until(bool (http::basic_parser<true>::*done)() const) {
 
 Task<> Connection::read_head() { return parse_until(&http::basic_parser<true>::is_header_done); }
 
-Task<> Connection::read_body(size_t limit) {
+Task<> Connection::read_body(size_t limit, Charge& charge) {
   if (parser_->content_length().value_or(0) > limit) throw too_large(limit);
+  if (!charge.add(parser_->chunked() ? limit : parser_->content_length().value_or(0))) {
+    throw HttpError(http::status::too_many_requests, Reason::unavailable, Charge::kRefusal);
+  }
   parser_->body_limit(body_limit_ = limit);
   if (boost::beast::iequals(request()[http::field::expect], "100-continue"))
     co_await write("HTTP/1.1 100 Continue\r\n\r\n");

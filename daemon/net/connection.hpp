@@ -5,6 +5,7 @@
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 
+#include "base/allowance.hpp"
 #include "base/error.hpp"
 #include "net/asio.hpp"
 
@@ -27,7 +28,7 @@ class Connection {
   Task<bool> await_request();
   // These throw HttpError.
   Task<> read_head();
-  Task<> read_body(size_t limit);
+  Task<> read_body(size_t limit, Charge& charge);
   HttpRequest& request() { return parser_->get(); }
 
   // Gives up on a client that takes nothing for a minute.

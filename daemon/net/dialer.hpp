@@ -16,12 +16,13 @@ class Dialer {
  public:
   explicit Dialer(AsioLoop& loop) : loop_(loop) {}
 
+  // Slow look-ups hold up only others with the same `for_whom`.
   // Throws an Error: `forbidden` if no address was permitted, else `unavailable`.
-  Task<Dialled> dial(Destination destination, std::function<bool(AddressKind)> permitted);
+  Task<Dialled> dial(Destination destination, std::string for_whom, std::function<bool(AddressKind)> permitted);
 
  private:
   AsioLoop& loop_;
-  Workers resolvers_{16};
+  Workers resolvers_{64, 4};
 };
 
 }  // namespace karsa

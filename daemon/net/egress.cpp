@@ -53,8 +53,8 @@ Task<> Egress::connect(Destination destination) {
   const auto& pass = visit_->pass();
   try {
     if (!pass.network.may_look_up(destination)) fail(Reason::forbidden, "this agent's network mode is `none`");
-    auto dialling =
-        dialer_.dial(destination, [&](AddressKind kind) { return pass.network.may_dial(destination, kind); });
+    auto dialling = dialer_.dial(destination, pass.caller ? pass.caller->user.str() : "job",
+                                 [&](AddressKind kind) { return pass.network.may_dial(destination, kind); });
     auto dialled = co_await std::move(dialling);
     server_ = std::make_shared<Socket>(std::move(dialled.socket));
     server_tie_ = visit_->tie(*server_, [destination, kind = dialled.kind](const NetworkPolicy& policy) {

@@ -22,6 +22,10 @@ void EventStreams::publish(const Event& event) {
   std::string frame;
   for (auto& follower : followers_) {
     if (follower.project != event.project) continue;
+    if (event.type == "karsa/project/deleted" ||
+        (event.type == "karsa/member/removed" && JsonView(event.payload)["user_id"] == follower.reader.str())) {
+      close_quietly(follower.socket);
+    }
     if (follower.queue.size() > kMaxQueueBytes) follower.behind = true;
     if (follower.behind) continue;
     if (event.cursor != Cursor{}) {
@@ -46,10 +50,10 @@ void EventStreams::catch_up(Follower& follower) {
   }
 }
 
-Task<> EventStreams::serve(Connection& connection, ProjectId project, Cursor after, ChatId chat) {
+Task<> EventStreams::serve(Connection& connection, UserId reader, ProjectId project, Cursor after, ChatId chat) {
   auto& socket = connection.socket();
-  const auto follower =
-      followers_.insert(followers_.end(), Follower{socket, std::move(project), std::move(chat), after});
+  const auto follower = followers_.insert(
+      followers_.end(), Follower{socket, std::move(reader), std::move(project), std::move(chat), after});
   const Watch leaves(nullptr, [this, follower](void*) { followers_.erase(follower); });
   follower->queue = fmt::format(
       "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nCache-Control: no-store\r\nConnection: close\r\n\r\nid: "

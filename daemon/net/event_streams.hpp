@@ -14,11 +14,12 @@ class EventStreams {
 
   void publish(const Event& event);
   // Runs until the client leaves. With a chat, only events that name that chat are sent.
-  Task<> serve(Connection& connection, ProjectId project, Cursor after, ChatId chat);
+  Task<> serve(Connection& connection, UserId reader, ProjectId project, Cursor after, ChatId chat);
 
  private:
   struct Follower {
     Socket& socket;
+    UserId reader;
     ProjectId project;
     ChatId chat;
     Cursor queued_up_to;

@@ -53,7 +53,8 @@ std::string error_body(std::string_view message) {
 }  // namespace
 
 Task<bool> ModelProxy::serve(Connection& client, Visit& visit, std::string target) {
-  co_await client.read_body(kMaxRequestBytes);
+  Charge charge(allowance_);
+  co_await client.read_body(kMaxRequestBytes, charge);
   const auto& route = visit.pass().model.value();
   Exchange exchange{client, visit, route};
   std::optional<Error> refused;
@@ -75,6 +76,8 @@ Task<bool> ModelProxy::serve(Connection& client, Visit& visit, std::string targe
     co_return true;
   }
 
+  visit.observer().model_asked();
+  if (visit.is_over()) co_return false;
   std::optional<ProviderFault> fault;
   try {
     co_await send(exchange, std::move(request));
@@ -111,7 +114,7 @@ Task<> ModelProxy::send(Exchange& exchange, std::string request) {
   if (destination.port == 0) destination.port = secure ? 443 : 80;
   if (!reused) {
     // A person chose this address, so the agent's network policy has no say.
-    auto dialling = dialer_.dial(destination, [](AddressKind) { return true; });
+    auto dialling = dialer_.dial(destination, destination.host, [](AddressKind) { return true; });
     auto dialled = co_await std::move(dialling);
     link = std::make_unique<ProviderLink>(std::move(dialled.socket));
   }
@@ -151,7 +154,8 @@ Task<> ModelProxy::pass_reply(Exchange& exchange) {
     const auto piece = co_await exchange.link->read_piece();
     more = !piece.empty();
     // Counted before it is passed on, since the harness may end the turn as soon as it has it.
-    exchange.visit.observer().model_replied(more ? meter.feed(piece) : meter.finish());
+    const auto added = more ? meter.feed(piece) : meter.finish();
+    if (!is_keep_alive(piece)) exchange.visit.observer().model_replied(added);
     pending += fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
     // The last piece and the end go out together, which lets a harness that hangs up early leave the link whole.
     if (more && exchange.link->is_reply_complete()) continue;

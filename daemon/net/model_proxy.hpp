@@ -22,6 +22,7 @@ class ModelProxy {
 
   Dialer& dialer_;
   TrustStore& trust_;
+  Allowance allowance_;
   // A sandbox's route never changes, so its next request, or next turn, saves the handshake.
   std::unique_ptr<ProviderLink> idle_link_;
   std::chrono::steady_clock::time_point idle_since_;

@@ -84,6 +84,15 @@ bool is_passed_to_harness(std::string_view name) {
          starts_with_any(name, {"retry-after", "anthropic-ratelimit-", "x-ratelimit-", "x-codex-"});
 }
 
+bool is_keep_alive(std::string_view piece) {
+  constexpr size_t kLongest = 200;
+  return !piece.empty() && piece.size() < kLongest &&
+         std::ranges::all_of(split(piece, '\n'), [](std::string_view line) {
+           return trim(line).empty() || starts_with_any(line, {":", "event:"}) || contains(line, R"("ping"})") ||
+                  contains(line, R"("keepalive")");
+         });
+}
+
 std::string provider_message(std::string_view body) {
   constexpr size_t kMaxBytes = 300;
   const auto parsed = parse_json_or_null(body);

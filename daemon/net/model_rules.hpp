@@ -13,6 +13,9 @@ std::string vet_model_request(const ModelRoute& route, NetworkMode network, std:
 bool is_passed_to_provider(std::string_view name);
 bool is_passed_to_harness(std::string_view name);
 
+// Whether a piece of a stream only keeps the connection open, and so is no sign of progress.
+bool is_keep_alive(std::string_view piece);
+
 // The gist of an error reply.
 std::string provider_message(std::string_view body);
 

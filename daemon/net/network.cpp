@@ -48,8 +48,8 @@ void Network::run(const std::function<void()>& on_signal) {
   }
 }
 
-void Network::stop_accepting() { parts_->people->stop_accepting(); }
-
-void Network::stop() { parts_->loop.io().stop(); }
+void Network::stop() {
+  parts_->people->close([this] { parts_->loop.io().stop(); });
+}
 
 }  // namespace karsa

@@ -23,7 +23,7 @@ class Network : public Gateway {
 
   // Runs the loop on this thread until `stop`. `on_signal` hears of SIGTERM and SIGINT.
   void run(const std::function<void()>& on_signal);
-  void stop_accepting();
+  // Answers the calls under way first.
   void stop();
 
  private:

@@ -6,6 +6,7 @@ namespace {
 constexpr size_t kMaxConnectionsPerUid = 256;
 // Past the limit, this many more are told why; the rest are just closed.
 constexpr size_t kMaxRefusalsPerUid = 32;
+constexpr auto kLongestClose = std::chrono::seconds(5);
 constexpr auto kTrustMembership = std::chrono::seconds(1);
 
 Caller identify(uid_t uid) {
@@ -24,17 +25,26 @@ Caller identify(uid_t uid) {
 PeopleServer::PeopleServer(AsioLoop& loop, ApiRoutes& routes, Fd listener)
     : loop_(loop),
       routes_(routes),
-      accepting_(loop.accept_on(std::move(listener), [this](Socket socket) { accept(std::move(socket)); })) {}
+      accepting_(loop.accept_on(std::move(listener), [this](Socket socket) { accept(std::move(socket)); })),
+      when_answered_(new std::function<void()>, [](const std::function<void()>* then) {
+        if (const std::unique_ptr<const std::function<void()>> owned(then); *owned) (*owned)();
+      }) {}
+
+void PeopleServer::close(std::function<void()> then) {
+  accepting_ = nullptr;
+  closing_deadline_ = loop_.after(kLongestClose, then);
+  *std::exchange(when_answered_, nullptr) = std::move(then);
+}
 
 void PeopleServer::accept(Socket socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
   if (::getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0) return;
   if (connections_[peer.uid] >= kMaxConnectionsPerUid + kMaxRefusalsPerUid) return;
-  loop_.spawn(serve(std::make_shared<Connection>(loop_, std::move(socket)), peer.uid));
+  loop_.spawn(serve(std::make_shared<Connection>(loop_, std::move(socket)), peer.uid, when_answered_));
 }
 
-Task<> PeopleServer::serve(std::shared_ptr<Connection> connection, uid_t uid) {
+Task<> PeopleServer::serve(std::shared_ptr<Connection> connection, uid_t uid, Watch owed) {
   const bool one_too_many = ++connections_[uid] > kMaxConnectionsPerUid;
   const Watch counted(nullptr, [this, uid](void*) { --connections_[uid]; });
   std::optional<HttpError> refusal;
@@ -54,7 +64,13 @@ Task<> PeopleServer::serve(std::shared_ptr<Connection> connection, uid_t uid) {
         trusted_until = now + kTrustMembership;
       }
       co_await connection->read_head();
+      // A stream is owed nothing: its client comes back with its cursor.
+      if (!connection->request().target().ends_with("/rpc"))
+        owed = nullptr;
+      else if (!owed)
+        owed = when_answered_;
       open = co_await routes_.serve(connection, caller, std::string(connection->request().target()));
+      owed = nullptr;
     }
   } catch (const HttpError& error) {
     refusal = error;

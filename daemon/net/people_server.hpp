@@ -8,17 +8,21 @@ namespace karsa {
 class PeopleServer {
  public:
   PeopleServer(AsioLoop& loop, ApiRoutes& routes, Fd listener);
-  // Connections that come after this wait in the socket's queue, for the next daemon.
-  void stop_accepting() { accepting_ = nullptr; }
+  // Later connections wait in the socket's queue, for the next daemon. Calls back once those that were accepted
+  // have had their answer, or after a few seconds.
+  void close(std::function<void()> then);
 
  private:
   void accept(Socket socket);
-  Task<> serve(std::shared_ptr<Connection> connection, uid_t uid);
+  Task<> serve(std::shared_ptr<Connection> connection, uid_t uid, Watch owed);
 
   AsioLoop& loop_;
   ApiRoutes& routes_;
   std::map<uid_t, size_t> connections_;
   Watch accepting_;
+  // Held by this, and by each connection that is owed an answer. Its deleter runs `when_answered_`.
+  std::shared_ptr<std::function<void()>> when_answered_;
+  Watch closing_deadline_;
 };
 
 }  // namespace karsa

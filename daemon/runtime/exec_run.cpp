@@ -32,18 +32,19 @@ void ExecRun::start(Workers& launching, std::vector<std::string> command) {
   });
 }
 
-void ExecRun::begin(Sandbox sandbox) {
+void ExecRun::begin(Sandbox sandbox) try {
   if (finished_) return;
   sandbox_ = std::move(sandbox);
   door_ = context_.gateway.open(sandbox_);
   door_->admit(
       {Caller{.user = placement_.agent, .run = run_, .project = placement_.project}, placement_.network, {}, this});
-  exit_watch_ = context_.loop.while_readable(sandbox_.control.get(), [this] {
-    const auto status = read_exit_status(sandbox_);
+  exit_watch_ = watch_end(context_.loop, sandbox_, [this](ExitStatus status) {
     finish({status.succeeded() ? RunStatus::completed : RunStatus::failed, "the command " + status.text()},
-           status.shell_code());
+           status.limit ? std::nullopt : std::optional(status.shell_code()));
   });
   callbacks_.started(std::move(sandbox_.input), std::move(sandbox_.output), std::move(sandbox_.errors));
+} catch (const std::exception& error) {
+  abort(RunStatus::failed, error.what());
 }
 
 void ExecRun::change_policy(const NetworkPolicy& network) {

@@ -40,6 +40,8 @@ class TrafficObserver {
   virtual void connected(const Destination& /*destination*/) {}
   virtual void blocked(const std::string& /*reason*/) {}
   virtual void downloaded(size_t /*bytes*/) {}
+  // Before the request goes out; ending the visit here keeps it from going.
+  virtual void model_asked() {}
   // For each piece of a good reply, with the tokens that it adds.
   virtual void model_replied(const Tokens& /*added*/) {}
   virtual void model_failed(const ProviderFault& /*fault*/) {}

@@ -75,8 +75,15 @@ class RunningJob : public TrafficObserver, public std::enable_shared_from_this<R
 std::string run_job(const Context& context, const Job& job) {
   // Each instance on a host has a service user of its own.
   const auto user = fmt::format("{}job_{}", kAgentUserPrefix, sha256(context.folders.tools().string()).substr(0, 8));
-  helper::Launch launch{
-      user, "/tmp", job.command, common_environment(user, "/tmp"), job.folders, job.network.forwarded_ports()};
+  helper::Launch launch{user,
+                        "/tmp",
+                        {},
+                        common_environment(user, "/tmp"),
+                        job.folders,
+                        job.network.forwarded_ports(),
+                        with_defaults({})};
+  if (job.as_agent != nullptr) launch = launch_for(context, *job.as_agent);
+  launch.command = job.command;
   launch.environment.insert(launch.environment.end(), job.environment.begin(), job.environment.end());
   auto running = std::make_shared<RunningJob>(job, context.launcher.launch(launch));
   auto outcome = running->outcome();

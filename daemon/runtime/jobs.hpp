@@ -2,6 +2,7 @@
 // cannot open or must not trust.
 #pragma once
 
+#include "features/runs/plan.hpp"
 #include "runtime/context.hpp"
 
 namespace karsa {
@@ -15,6 +16,8 @@ struct Job {
   Duration time_limit = std::chrono::minutes(2);
   // On the loop's thread, with the total so far.
   std::function<void(size_t bytes)> on_download;
+  // If set, it runs as this agent and in its sandbox, with nothing else.
+  const Placement* as_agent = nullptr;
 };
 
 // Blocks, so never on the loop's thread. Returns the job's output, or throws with what it said went wrong.

@@ -57,13 +57,22 @@ std::vector<std::string> common_environment(const std::string& user, const std::
   return environment;
 }
 
+helper::Limits with_defaults(const AgentLimits& limits) {
+  constexpr uint32_t kLeastMemoryMb = 1024;
+  constexpr uint32_t kTasks = 2048;
+  const auto either = [](uint32_t given, uint32_t otherwise) { return given != 0 ? given : otherwise; };
+  return {either(limits.memory_mb, std::max(kLeastMemoryMb, machine_memory_mb() / 2)), either(limits.tasks, kTasks),
+          either(limits.cpu_percent, 100 * std::thread::hardware_concurrency())};
+}
+
 helper::Launch launch_for(const Context& context, const Placement& placement) {
   helper::Launch launch{
       .user = os_user_of(placement.agent),
       .directory = placement.project_folder ? placement.project_folder->path : "/agent/context",
       .environment = {"KARSA_API_BASE=" + gateway_url(kApiPath), "KARSA_AGENT_ID=" + placement.agent.str(),
                       "KARSA_AGENT_DIR=/agent", "KARSA_PROJECT_ID=" + placement.project.str()},
-      .ports = placement.network.forwarded_ports()};
+      .ports = placement.network.forwarded_ports(),
+      .limits = with_defaults(placement.limits)};
   if (placement.chat) launch.environment.push_back("KARSA_CHAT_ID=" + placement.chat.str());
   add_own_folder(context, placement.agent, launch);
   for (const auto& folder : placement.folders) launch.folders.push_back(mount_of(folder));

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/layout.hpp"
+#include "base/text.hpp"
 #include "base/utf8.hpp"
 
 namespace karsa {
@@ -25,11 +26,43 @@ constexpr int kPingPatienceSeconds = 5;
        cause);
 }
 
+std::vector<std::string> encode(const helper::Launch& launch) {
+  std::vector<std::string> fields{"launch", launch.user, launch.directory, "limits"};
+  for (const auto limit : {launch.limits.memory_mb, launch.limits.tasks, launch.limits.cpu_percent})
+    fields.push_back(std::to_string(limit));
+  for (const auto& word : launch.command) fields.insert(fields.end(), {"arg", word});
+  for (const auto& variable : launch.environment) fields.insert(fields.end(), {"env", variable});
+  for (const auto port : launch.ports) fields.insert(fields.end(), {"port", std::to_string(port)});
+  for (const auto& folder : launch.folders) {
+    fields.insert(fields.end(), {folder.access == helper::Access::writable ? "rw" : "ro", folder.source, folder.target,
+                                 std::to_string(folder.owner)});
+  }
+  return fields;
+}
+
+// `name` includes the space before the count.
+bool has_counted(const Fd& events, std::string_view name) {
+  std::string text(256, '\0');
+  return ::pread(events.get(), text.data(), text.size(), 0) > 0 && contains(text, name) &&
+         !contains(text, fmt::format("{}0", name));
+}
+
+std::optional<Limit> limit_reached(const Sandbox& sandbox) {
+  if (!sandbox.memory_events) return std::nullopt;
+  if (has_counted(sandbox.memory_events, "oom_kill ")) return Limit::memory;
+  if (has_counted(sandbox.task_events, "max ")) return Limit::tasks;
+  return std::nullopt;
+}
+
 }  // namespace
 
 int ExitStatus::shell_code() const { return code.value_or(128 + signal.value_or(SIGKILL)); }
 
 std::string ExitStatus::text() const {
+  if (limit == Limit::memory)
+    return "reached its memory limit (raise it with `karsa agent update AGENT --memory-mb N`)";
+  if (limit == Limit::tasks)
+    return "reached its process limit (raise it with `karsa agent update AGENT --max-tasks N`)";
   if (code) return fmt::format("exited with code {}", *code);
   if (!signal) return "lost its sandbox, as happens when the helper stops";
   return fmt::format("was killed by signal {} ({})", *signal, ::strsignal(*signal));
@@ -42,6 +75,21 @@ ExitStatus read_exit_status(const Sandbox& sandbox) try {
   return WIFEXITED(status) ? ExitStatus{.code = WEXITSTATUS(status)} : ExitStatus{.signal = WTERMSIG(status)};
 } catch (const std::exception&) {
   return {};
+}
+
+Watch watch_end(Loop& loop, const Sandbox& sandbox, const std::function<void(ExitStatus)>& ended) {
+  auto watches = std::make_shared<std::vector<Watch>>();
+  watches->push_back(loop.while_readable(sandbox.control.get(), [&sandbox, ended] {
+    const auto limit = limit_reached(sandbox);
+    ended(limit ? ExitStatus{.limit = limit} : read_exit_status(sandbox));
+  }));
+  if (!sandbox.memory_events) return watches;
+  for (const Fd* events : {&sandbox.memory_events, &sandbox.task_events}) {
+    watches->push_back(loop.while_changed(events->get(), [&sandbox, ended] {
+      if (const auto limit = limit_reached(sandbox)) ended({.limit = limit});
+    }));
+  }
+  return watches;
 }
 
 std::pair<Fd, helper::Message> Launcher::ask(const std::vector<std::string>& request, int patience_seconds) const {
@@ -65,18 +113,23 @@ std::pair<Fd, helper::Message> Launcher::ask(const std::vector<std::string>& req
 }
 
 Sandbox Launcher::launch(const helper::Launch& launch) const {
-  auto [connection, reply] = ask(helper::encode(launch), kPatienceSeconds);
+  auto [connection, reply] = ask(encode(launch), kPatienceSeconds);
   auto& fds = reply.fds;
-  if (fds.size() != helper::kFirstPort + launch.ports.size()) helper_is_missing("it is of another version");
+  const auto counters = helper::kFirstPort + launch.ports.size();
+  if (fds.size() != counters && fds.size() != counters + 2) helper_is_missing("it is of another version");
   Sandbox sandbox{std::move(connection),           std::move(fds[helper::kInput]),   std::move(fds[helper::kOutput]),
                   std::move(fds[helper::kErrors]), std::move(fds[helper::kGateway]), {}};
   for (size_t at = 0; at < launch.ports.size(); ++at)
     sandbox.ports.emplace_back(launch.ports[at], std::move(fds[helper::kFirstPort + at]));
+  if (fds.size() > counters) {
+    sandbox.memory_events = std::move(fds[counters]);
+    sandbox.task_events = std::move(fds[counters + 1]);
+  }
   return sandbox;
 }
 
 void Launcher::add_user(const std::string& name) const { ask({"add-user", name}, kPatienceSeconds); }
 void Launcher::remove_user(const std::string& name) const { ask({"remove-user", name}, kPatienceSeconds); }
-void Launcher::ping() const { ask({"ping"}, kPingPatienceSeconds); }
+bool Launcher::enforces_limits() const { return ask({"ping"}, kPingPatienceSeconds).second.fields.back() == "limits"; }
 
 }  // namespace karsa

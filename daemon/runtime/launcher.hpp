@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/files.hpp"
+#include "base/loop.hpp"
 #include "privhelper/protocol.hpp"
 
 namespace karsa {
@@ -14,13 +15,20 @@ struct Sandbox {
   Fd errors;
   Fd gateway;
   std::vector<std::pair<uint16_t, Fd>> ports;
+  // Empty where the host enforces no limits.
+  Fd memory_events;
+  Fd task_events;
 };
+
+enum class Limit : uint8_t { memory, tasks };
 
 struct ExitStatus {
   std::optional<int> code;
   std::optional<int> signal;  // neither is set if the sandbox itself was ended
 
-  bool succeeded() const { return code == 0; }
+  std::optional<Limit> limit;  // reaching one ends the sandbox
+
+  bool succeeded() const { return code == 0 && !limit; }
   // As a shell would report it.
   int shell_code() const;
   // Such as "exited with code 3".
@@ -29,6 +37,8 @@ struct ExitStatus {
 
 // Call once `control` is readable.
 ExitStatus read_exit_status(const Sandbox& sandbox);
+// Calls back when the command has ended or the sandbox has reached a limit. Drop the watch then.
+[[nodiscard]] Watch watch_end(Loop& loop, const Sandbox& sandbox, const std::function<void(ExitStatus)>& ended);
 
 // Talks to the helper. Every call blocks, and throws an Error with the cause and the fix.
 class Launcher {
@@ -38,7 +48,8 @@ class Launcher {
   Sandbox launch(const helper::Launch& launch) const;
   void add_user(const std::string& name) const;
   void remove_user(const std::string& name) const;
-  void ping() const;
+  // Also shows that the helper answers.
+  bool enforces_limits() const;
 
  private:
   std::pair<Fd, helper::Message> ask(const std::vector<std::string>& request, int patience_seconds) const;

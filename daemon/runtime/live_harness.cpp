@@ -93,6 +93,8 @@ void LiveHarness::kill() {
 }
 
 void LiveHarness::read_errors(std::string_view chunk) {
+  // A CLI's own complaints are no progress, but a command may report its progress here.
+  if (observer_ != nullptr && !is_long_lived(plan_.manifest->harness)) observer_->harness_active();
   auto text = to_utf8(chunk);
   last_errors_ = std::string(last_bytes(last_errors_ + text, kQuotedErrorBytes));
   record(EntryKind::diagnostic, std::move(text));

@@ -1,5 +1,7 @@
 #include "runtime/local_host.hpp"
 
+#include <future>
+
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
@@ -25,11 +27,21 @@ std::vector<std::string> LocalHost::probe_folder(const SharedFolder& folder) {
 
 std::optional<std::string> LocalHost::helper_fault() {
   try {
-    context_.launcher.ping();
+    context_.launcher.enforces_limits();
     return std::nullopt;
   } catch (const Error& error) {
     return error.what();
   }
+}
+
+// On the loop's thread, which is the one that may use the C library's account functions.
+std::optional<Account> LocalHost::find_person(const std::string& login) {
+  const auto found = std::make_shared<std::promise<std::optional<Account>>>();
+  context_.loop.post([found, login] {
+    const auto account = find_account(login);
+    found->set_value(account && (account->uid == 0 || is_member(*account)) ? account : std::nullopt);
+  });
+  return found->get_future().get();
 }
 
 void LocalHost::do_chores() {

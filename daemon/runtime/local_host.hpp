@@ -17,6 +17,7 @@ class LocalHost : public Host {
   void install_cli(const Manifest& manifest, const ProjectId& project) override { tools_.ensure(manifest, project); }
   void do_chores() override;
   std::optional<std::string> helper_fault() override;
+  std::optional<Account> find_person(const std::string& login) override;
 
  private:
   void do_chore(const Chore& chore);

@@ -14,7 +14,8 @@ std::shared_ptr<Process> Process::watch(Loop& loop, Sandbox sandbox, Callbacks c
       loop.while_readable(self->sandbox_.output.get(), [self] { self->shared_from_this()->read_some(Stream::output); });
   self->errors_watch_ =
       loop.while_readable(self->sandbox_.errors.get(), [self] { self->shared_from_this()->read_some(Stream::errors); });
-  self->exit_watch_ = loop.while_readable(self->sandbox_.control.get(), [self] { self->shared_from_this()->finish(); });
+  self->exit_watch_ =
+      watch_end(loop, self->sandbox_, [self](ExitStatus status) { self->shared_from_this()->finish(status); });
   return process;
 }
 
@@ -57,11 +58,10 @@ bool Process::read_some(Stream stream) {
   return true;
 }
 
-void Process::finish() {
-  const auto status = read_exit_status(sandbox_);
-  // Nothing in the sandbox runs any more, so the pipes hold all that is left.
-  while (read_some(Stream::errors) || read_some(Stream::output)) {
-  }
+void Process::finish(const ExitStatus& status) {
+  // The pipes hold all that is left, unless a limit is ending a command that still writes.
+  constexpr int kMostReads = 64;
+  for (int reads = 0; reads < kMostReads && (read_some(Stream::errors) || read_some(Stream::output));) ++reads;
   if (!sandbox_.control) return;
   kill();
   callbacks_.exited(status);

@@ -29,7 +29,7 @@ class Process : public std::enable_shared_from_this<Process> {
   enum class Stream : uint8_t { output, errors };
   bool read_some(Stream stream);
   void write_pending();
-  void finish();
+  void finish(const ExitStatus& status);
 
   Loop& loop_;
   Sandbox sandbox_;

@@ -4,7 +4,7 @@
 
 namespace karsa {
 
-void Runner::handle(const Event& event) {
+void Runner::handle(const Event& event) try {
   const JsonView payload(event.payload);
   const auto& type = event.type;
   if (type == "karsa/run/created" && payload["frontmatter"]["trigger"] == name_of(Trigger::chat)) {
@@ -19,16 +19,22 @@ void Runner::handle(const Event& event) {
     apply_rights([&](const Placement& held) { return payload["id"] == held.agent.str(); });
   } else if (type == "karsa/project/updated") {
     apply_rights([&](const Placement& held) { return held.project == event.project; });
+  } else if (type == "karsa/project/paused") {
+    warm_.kill_if([&](const Placement& held) { return held.project == event.project; });
   } else if (type == "karsa/chat/deleted") {
     warm_.kill_if([&](const Placement& held) { return payload["id"] == held.chat.str(); });
   }
+} catch (const std::exception& error) {
+  // The other events of the commit must still be handled.
+  log(Severity::error, fmt::format("handling {} failed: {}", event.type, error.what()));
 }
 
 void Runner::start_turn(const Document& run) {
-  if (stopping_) return;
   const auto turn = std::make_shared<Turn>(context_, supply_, run);
   active_[RunId(run.id)] = turn;
   turn->start();
+  warm_.keep_at_most(context_.settings.max_live_harnesses -
+                     std::min<size_t>(context_.settings.max_live_harnesses, active_.size()));
   turn->steer();
 }
 
@@ -47,6 +53,7 @@ void Runner::run_changed(const Document& run) {
     ended.mapped()->abort(enum_named<RunStatus>(run["status"].text()).value(),
                           fmt::format("{}: {}", run["status"].text(), run["error"].text()));
   }
+  if (drain_deadline_ && active_.empty()) end_all();
 }
 
 std::optional<Placement> Runner::current_placement(const Placement& held) {
@@ -71,10 +78,22 @@ void Runner::apply_rights(const std::function<bool(const Placement&)>& affected)
   }
 }
 
-void Runner::shut_down(const std::function<void()>& then) {
-  stopping_ = true;
+void Runner::shut_down(std::function<void()> then) {
+  when_stopped_ = std::move(then);
+  // By the time that this has committed, every turn that will start has been handed over.
+  context_.store.write([](Transaction& tx) { admit_turns(tx, 0); },
+                       [this](const std::exception_ptr& /*stop anyway*/) {
+                         context_.loop.post([this] {
+                           drain_deadline_ = context_.loop.after(
+                               active_.empty() ? Duration(0) : context_.settings.drain_time, [this] { end_all(); });
+                         });
+                       });
+}
+
+void Runner::end_all() {
+  drain_deadline_ = nullptr;
   for (const auto& [id, run] : active_) run->abort(RunStatus::interrupted, "Karsa was stopped during this run.");
-  warm_.stop_all(then);
+  warm_.stop_all(when_stopped_);
 }
 
 }  // namespace karsa

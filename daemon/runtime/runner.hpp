@@ -15,12 +15,14 @@ class Runner {
   void handle(const Event& event);
   // For a run that karsa/agent/exec has made.
   std::shared_ptr<ActiveRun> exec(const Document& run, std::vector<std::string> command, ExecRun::Callbacks callbacks);
-  // Ends every sandbox. The next start finds the runs under way, and takes them up again.
-  void shut_down(const std::function<void()>& then);
+  // Gives runs the drain time to finish, then ends every sandbox. The next start takes up what was cut off.
+  void shut_down(std::function<void()> then);
+  size_t running() const { return active_.size(); }
 
  private:
   void start_turn(const Document& run);
   void run_changed(const Document& run);
+  void end_all();
   void apply_rights(const std::function<bool(const Placement&)>& affected);
   std::optional<Placement> current_placement(const Placement& held);
 
@@ -29,7 +31,8 @@ class Runner {
   WarmPool warm_;
   HarnessSupply supply_;
   std::map<RunId, std::shared_ptr<ActiveRun>> active_;
-  bool stopping_ = false;
+  std::function<void()> when_stopped_;
+  Watch drain_deadline_;
 };
 
 }  // namespace karsa

@@ -22,7 +22,7 @@ NetworkPolicy policy_for(const std::string& registry) {
 
 }  // namespace
 
-fs::path Tools::ensure(const Manifest& manifest, const ProjectId& asking) {
+fs::path Tools::folder_of(const Manifest& manifest) const {
   if (!manifest.cli) {
     fail(Reason::unavailable,
          "{0} has no pinned build for this processor; install one under /usr and name it with "
@@ -30,8 +30,11 @@ fs::path Tools::ensure(const Manifest& manifest, const ProjectId& asking) {
          manifest.id);
   }
   const auto& cli = *manifest.cli;
-  auto folder =
-      context_.folders.tools() / fmt::format("{}-{}", manifest.id, cli.package.substr(cli.package.rfind('@') + 1));
+  return context_.folders.tools() / fmt::format("{}-{}", manifest.id, cli.package.substr(cli.package.rfind('@') + 1));
+}
+
+fs::path Tools::ensure(const Manifest& manifest, const ProjectId& asking) {
+  auto folder = folder_of(manifest);
   if (fs::exists(folder)) return folder;
   const std::lock_guard lock(installing_);
   if (fs::exists(folder)) return folder;
@@ -39,7 +42,7 @@ fs::path Tools::ensure(const Manifest& manifest, const ProjectId& asking) {
   const auto unfinished = context_.folders.tools() / "unfinished";
   remove_untrusted(context_, unfinished);
   fs::create_directory(unfinished);
-  download(manifest, cli, unfinished, asking);
+  download(manifest, manifest.cli.value(), unfinished, asking);
   fs::rename(unfinished, folder);
   return folder;
 }

@@ -9,6 +9,7 @@ class Tools {
  public:
   explicit Tools(const Context& context) : context_(context) {}
 
+  fs::path folder_of(const Manifest& manifest) const;
   // Returns the CLI's folder, after fetching it from npm if it is not there. Blocks.
   fs::path ensure(const Manifest& manifest, const ProjectId& asking);
 

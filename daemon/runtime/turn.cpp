@@ -59,13 +59,15 @@ void Turn::launch() {
   });
 }
 
-void Turn::begin(std::shared_ptr<LiveHarness> harness) {
+void Turn::begin(std::shared_ptr<LiveHarness> harness) try {
   harness_ = std::move(harness);
   harness_->attach(*this, run_);
   if (changed_policy_) harness_->change_policy(*changed_policy_);
   harness_->prompt(plan_.prompt.text);
   harness_active();
   watch_for_stall();
+} catch (const std::exception& error) {
+  finish({RunStatus::failed, fmt::format("could not start: {}", error.what())});
 }
 
 void Turn::change_policy(const NetworkPolicy& network) {

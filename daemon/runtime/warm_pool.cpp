@@ -48,6 +48,10 @@ void WarmPool::stop(std::list<Parked>::iterator parked) {
   parked_.erase(parked);
 }
 
+void WarmPool::keep_at_most(size_t count) {
+  while (parked_.size() > count) stop(parked_.begin());
+}
+
 void WarmPool::relieve_memory() {
   memory_check_ = nullptr;
   if (parked_.empty()) return;

@@ -15,6 +15,7 @@ class WarmPool {
   // The conversation's harness, or null.
   std::shared_ptr<LiveHarness> take(const UserId& agent, const ChatId& chat);
   void kill_if(const std::function<bool(const Placement&)>& outdated);
+  void keep_at_most(size_t count);
   // Stops the one that has waited longest, if memory is short.
   void relieve_memory();
   void stop_all(const std::function<void()>& then);

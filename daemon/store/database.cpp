@@ -117,7 +117,7 @@ void Database::limit_time(Duration limit) {
   const auto is_late = [](void* self) {
     return static_cast<int>(std::chrono::steady_clock::now() > static_cast<Database*>(self)->deadline_);
   };
-  ::sqlite3_progress_handler(connection_.get(), 10000, is_late, this);
+  ::sqlite3_progress_handler(connection_.get(), 100, is_late, this);
 }
 
 void Database::roll_back() noexcept {

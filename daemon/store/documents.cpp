@@ -6,7 +6,6 @@
 namespace karsa {
 namespace {
 
-constexpr size_t kMaxListingBytes = size_t{32} << 20U;
 constexpr std::string_view kSelect = "SELECT id, project, collection, frontmatter, body FROM document";
 
 Document document_in(const Rows& row) {
@@ -31,7 +30,8 @@ void emit(Transaction& tx, const Document& document, std::string_view change) {
   tx.emit(project, fmt::format("karsa/{}/{}", document.collection, change), to_json(document));
 }
 
-std::vector<Document> select(Database& db, std::string_view index, const Condition& where, std::string_view ending) {
+std::vector<Document> select(Database& db, std::string_view index, const Condition& where, std::string_view ending,
+                             size_t max_mebibytes = SIZE_MAX) {
   std::vector<SqlValue> arguments;
   for (const auto& argument : where.arguments) {
     if (argument.is_string()) {
@@ -47,8 +47,8 @@ std::vector<Document> select(Database& db, std::string_view index, const Conditi
   for (auto rows = db.query(fmt::format("{} {} WHERE {} {}", kSelect, index, where.sql, ending), arguments);
        rows.next();) {
     bytes += rows.text(3).size() + rows.text(4).size();
-    if (bytes > kMaxListingBytes)
-      fail(Reason::too_large, "the list exceeds 32 MiB; lower `limit` and page with `after`");
+    if (bytes >> 20U >= max_mebibytes)
+      fail(Reason::too_large, "the list exceeds {} MiB; lower `limit` and page with `after`", max_mebibytes);
     documents.push_back(document_in(rows));
   }
   return documents;
@@ -122,7 +122,7 @@ std::vector<Document> list_documents(Database& db, const Listing& listing) {
   }
   where.arguments.emplace_back(listing.limit);
   const auto by_value = value.empty() ? "" : fmt::format("{} {},", value, direction);
-  return select(db, "", where, fmt::format("ORDER BY {} seq {} LIMIT ?", by_value, direction));
+  return select(db, "", where, fmt::format("ORDER BY {} seq {} LIMIT ?", by_value, direction), listing.max_mebibytes);
 }
 
 std::optional<Document> first_document(Database& db, Condition where) {

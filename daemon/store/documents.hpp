@@ -38,6 +38,7 @@ struct Listing {
   bool descending = false;
   std::string after;  // an id
   int64_t limit = -1;
+  size_t max_mebibytes = SIZE_MAX;
 };
 
 Condition in_collection(const ProjectId& project, std::string_view collection);

@@ -23,6 +23,7 @@ struct Transaction {
   Time now;
   std::vector<Event> events;
 
+  // A payload's `body` is a document's. It is not copied into the log, so that deleting the document deletes it.
   void emit(const ProjectId& project, std::string type, json::value payload);
   // A passing event: those who are listening hear it, and it is not stored.
   void announce(const ProjectId& project, std::string type, json::value payload) {

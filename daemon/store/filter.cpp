@@ -9,6 +9,7 @@ namespace karsa {
 namespace {
 
 constexpr size_t kMaxFilterBytes = 8192;
+constexpr size_t kMaxPatternBytes = 128;
 constexpr int kMaxNesting = 16;
 constexpr int kMaxComparisons = 200;
 
@@ -76,7 +77,13 @@ class Parser {
   }
 
   std::string membership(const std::string& field) {
-    if (take("like")) return field + " LIKE " + value() + " ESCAPE '\\'";
+    if (take("like")) {
+      auto sql = field + " LIKE " + value() + " ESCAPE '\\'";
+      // One match costs the pattern's length times the text's, and cannot be interrupted.
+      if (JsonView(arguments_.back()).text().size() > kMaxPatternBytes)
+        fail(Reason::too_large, "q: a `like` pattern has at most {} bytes", kMaxPatternBytes);
+      return sql;
+    }
     if (!take("in")) expected("one of = != < <= > >= in like is");
     require("(");
     auto values = value();

@@ -74,6 +74,7 @@ CREATE TABLE delivery (
   interruptions INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX delivery_by_conversation ON delivery (agent, chat);
+CREATE INDEX delivery_waiting ON delivery (agent) WHERE run IS NULL;
 
 CREATE TABLE transcript (
   seq INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -83,6 +84,12 @@ CREATE TABLE transcript (
   created_at INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX transcript_by_run ON transcript (run);
+
+-- One row. No turn starts beyond `max_turns`, which is 0 while the daemon stops.
+CREATE TABLE admission (max_turns INTEGER NOT NULL) STRICT;
+INSERT INTO admission VALUES (1);
+
+CREATE TABLE pause (project TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;  -- '' for the whole server
 
 -- Something outside the database that has yet to be brought in line with it.
 CREATE TABLE chore (

@@ -70,16 +70,18 @@ std::vector<Event> Store::apply(std::vector<Write>& group) {
   return events;
 }
 
-void Store::read(Work work, Done done) {
-  read_threads_.run([this, work = std::move(work), done = std::move(done)] {
-    std::exception_ptr failure;
-    try {
-      read_here(work);
-    } catch (const std::exception&) {
-      failure = std::current_exception();
-    }
-    done(failure);
-  });
+void Store::read(Work work, Done done, const UserId& reader) {
+  read_threads_.run(
+      [this, work = std::move(work), done = std::move(done)] {
+        std::exception_ptr failure;
+        try {
+          read_here(work);
+        } catch (const std::exception&) {
+          failure = std::current_exception();
+        }
+        done(failure);
+      },
+      reader.str());
 }
 
 void Store::read_here(const Work& work) {

@@ -21,7 +21,7 @@ class Store {
   // Writes take effect in the order of these calls, and `done` follows the sync to disk.
   void write(Work work, Done done);
   void write_and_wait(Work work);
-  void read(Work work, Done done);
+  void read(Work work, Done done, const UserId& reader);
   // On the calling thread, for reads that are known to be short.
   void read_here(const Work& work);
 
@@ -43,7 +43,7 @@ class Store {
   std::vector<Write> waiting_;
   std::vector<std::unique_ptr<Database>> idle_readers_;
   Workers write_thread_{1};
-  Workers read_threads_{4};
+  Workers read_threads_{8, 2};
 };
 
 }  // namespace karsa

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "worker/confinement.hpp"
 #include "worker/empty_folder.hpp"
 #include "worker/probe.hpp"
 
@@ -11,8 +12,10 @@ int main(int argc, char** argv) try {
     for (const auto& warning : karsa::probe_folder(arguments[1])) std::puts(warning.c_str());
   } else if (arguments.size() == 2 && arguments[0] == "empty") {
     karsa::empty_folder(arguments[1]);
+  } else if (arguments.size() == 2 && arguments[0] == "confinement") {
+    for (const auto& line : karsa::try_confinement(arguments[1])) std::puts(line.c_str());
   } else {
-    std::fputs("usage: karsa-worker probe|empty DIR\n", stderr);
+    std::fputs("usage: karsa-worker probe|empty|confinement DIR\n", stderr);
     return 2;
   }
   return 0;

@@ -15,7 +15,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KARSA_BUILD", SOURCE / "build"))
-SCRATCH = Path(os.environ["KARSA_SCRATCH"])
+SCRATCH = Path(os.environ.get("KARSA_SCRATCH", "/nonexistent"))
 KEY = "sk-made-up-7f3a9c1e5b2d8046"
 HARNESSES = ["claude-code", "codex", "opencode"]
 numbers = itertools.count(1)

@@ -41,7 +41,7 @@ def start_own(request):
     """Starts an instance that the test may restart or break, and returns a client like `me`."""
     instances = []
 
-    def start(settings="", build=None, with_tools=False):
+    def start(settings="drain_seconds = 0", build=None, with_tools=False):
         instances.append(Instance(settings, build).start())
         if with_tools:
             subprocess.run(["cp", "-al", request.getfixturevalue("tools"), instances[-1].root / "state"], check=True)

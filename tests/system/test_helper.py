@@ -150,7 +150,7 @@ def test_noise_and_descriptors_do_it_no_harm(shared):
     with User("_karsa").connect(shared.root / "run/privhelper.sock", socket.SOCK_SEQPACKET):  # says nothing
         for _ in range(300):
             assert ask(shared, b"launch\0" + chance.randbytes(chance.randrange(200))).startswith("refused")
-    assert ask(shared, packet("ping")) == "done" and shared.pid_of("privhelper") == helper
+    assert ask(shared, packet("ping")).startswith("done") and shared.pid_of("privhelper") == helper
     wait_until(lambda: len(os.listdir(f"/proc/{helper}/fd")) <= open_before)
 
 

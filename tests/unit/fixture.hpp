@@ -8,6 +8,7 @@
 
 #include "api/gate.hpp"
 #include "features/ops.hpp"
+#include "features/runs/turns.hpp"
 #include "features/services.hpp"
 
 namespace karsa {
@@ -23,7 +24,14 @@ class TemporaryFolder {
   fs::path path_ = fs::temp_directory_path() / new_id("karsa");
 };
 
-struct StandIns : Host, Keyring {
+struct StandIns : Host, Keyring, Doctor, Backups {
+  std::optional<Account> find_person(const std::string& login) override { return Account{.name = login, .uid = 1001}; }
+  std::vector<Finding> check_machine() override { return {}; }
+  std::string check_harness(const HarnessPlan& /*plan*/) override { return ""; }
+  void rehearse(const HarnessPlan& /*plan*/) override {}
+  std::vector<Finding> try_confinement(const Placement& /*placement*/) override { return {}; }
+  void snapshot(const std::string& /*passphrase*/) override {}
+  void prepare_restore(const std::string& /*passphrase*/) override {}
   void try_folders(const std::vector<SharedFolder>& /*folders*/) override {}
   std::vector<std::string> probe_folder(const SharedFolder& /*folder*/) override { return {}; }
   void install_cli(const Manifest& /*manifest*/, const ProjectId& /*project*/) override {}
@@ -39,6 +47,7 @@ struct StandIns : Host, Keyring {
 class ApiTest : public testing::Test {
  protected:
   ApiTest() {
+    store.write_and_wait([](Transaction& tx) { admit_turns(tx, 8); });
     call("project/create", R"({"frontmatter": {"name": "shop"}})", ann, "");
     call("package/install", R"({"package": "shell"})");
     call("package/install", R"({"package": "command"})");
@@ -94,7 +103,7 @@ class ApiTest : public testing::Test {
   Time now{std::chrono::hours(24 * 365 * 57)};
   Catalog catalog = Catalog::load(fs::canonical("/proc/self/exe").parent_path() / "../share");
   StandIns stand_ins;
-  Services services{catalog, stand_ins, stand_ins, now};
+  Services services{catalog, stand_ins, stand_ins, stand_ins, stand_ins, now};
   Store store{folder / "karsa.db", [this] { return now; }};
   Workers outside{2};
   Gate gate{all_ops(), store, outside, services};

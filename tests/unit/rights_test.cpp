@@ -28,7 +28,9 @@ TEST_F(Rights, NoOpWorksInSomeoneElsesProject) {
   call("project/create", R"({"frontmatter": {"name": "other"}})", bob, "");
   const auto shell = agent("shell");
   for (const auto& [name, op] : all_ops().all()) {
-    EXPECT_THAT(outcome(name.substr(6), well_formed(op), bob), StartsWith("not_found: you have no project")) << name;
+    EXPECT_THAT(outcome(name.substr(6), well_formed(op), bob),
+                StartsWith(op.access == Access::root ? "forbidden: only root" : "not_found: you have no project"))
+        << name;
     EXPECT_THAT(outcome(name.substr(6), well_formed(op), shell, "other"),
                 testing::AnyOf(HasSubstr("you have no project"), HasSubstr("only a person")))
         << name;

@@ -29,6 +29,10 @@ json::object with_options(Invocation& invocation, const char* key, json::object 
   if (invocation.has("--app")) fields["wake"] = wake_of_app(invocation);
   if (invocation.has("--name")) fields["name"] = invocation.value("--name");
   if (invocation.has("--concurrency")) fields["concurrency_limit"] = invocation.number("--concurrency");
+  for (const auto& [option, limit] :
+       {std::pair{"--memory-mb", "memory_mb"}, {"--max-tasks", "tasks"}, {"--cpu-percent", "cpu_percent"}}) {
+    if (invocation.has(option)) merge_patch(fields, {{"limits", json::object{{limit, invocation.number(option)}}}});
+  }
   json::object params{{key, std::move(fields)}};
   if (invocation.has("--persona")) params["body"] = text_argument(invocation.value("--persona"));
   return params;
@@ -46,6 +50,8 @@ int update(Invocation& invocation) {
   json::object patch;
   if (invocation.has("--handle")) patch["_slug"] = invocation.value("--handle");
   auto params = with_options(invocation, "patch", std::move(patch));
+  if (params.size() == 1 && params.at("patch").as_object().empty())
+    throw UsageError("say what to change; --help lists the options");
   params["id"] = invocation.value("AGENT");
   return invocation.report(invocation.call("karsa/user/update", params), "Updated. It applies from the next turn.");
 }
@@ -84,6 +90,7 @@ int show(Invocation& invocation) {
                 {"os user", fields["_os_user"].string()},
                 {"app", app_of(fields, invocation.list_all("app"))},
                 {"network", network_of(fields)},
+                {"limits", fields["limits"] ? json::serialize(fields["limits"].value()) : ""},
                 {"folders", std::string(trim(folders))},
                 {"persona", std::string(trim(agent["body"].text()))}});
   return 0;
@@ -131,20 +138,24 @@ int remove(Invocation& invocation) {
 
 Commands agent_commands() {
   const Argument agent{"AGENT", required, "Its handle, such as @reviewer, or its id"};
-  const Argument app{"--app", optional, "The installed app that runs it"};
+  const Argument app{"--app", optional,
+                     "The installed app that runs it; for a new agent, the default responder's by default"};
   const Argument name{"--name", optional, "The name shown"};
   const Argument persona{"--persona", optional, "Its persona; - reads it from standard input"};
   const Argument concurrency{"--concurrency", optional, "How many turns it takes at once"};
+  const Argument memory{"--memory-mb", optional, "The memory limit of each of its sandboxes"};
+  const Argument tasks{"--max-tasks", optional, "Their limit on processes and threads"};
+  const Argument cpu{"--cpu-percent", optional, "Their CPU limit; 100 is one core"};
   return {{"agent", "A project's agents"},
           {"agent create",
            "Create an agent, with its own OS user",
-           {{"HANDLE", required, "Such as reviewer"}, app, name, persona, concurrency},
+           {{"HANDLE", required, "Such as reviewer"}, app, name, persona, concurrency, memory, tasks, cpu},
            create},
           {"agent list", "List the agents", {}, list},
           {"agent show", "Show an agent's rights and persona", {agent}, show},
           {"agent update",
            "Change an agent",
-           {agent, {"--handle", optional, "Its new handle"}, app, name, persona, concurrency},
+           {agent, {"--handle", optional, "Its new handle"}, app, name, persona, concurrency, memory, tasks, cpu},
            update},
           {"agent network",
            "Show or change where an agent may connect",

@@ -1,5 +1,6 @@
 // karsa call, and karsa reference.
 #include "cli/commands/commands.hpp"
+#include "cli/commands/manual.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -76,7 +77,7 @@ std::string describe_api(JsonView api) {
   std::string others;
   for (const JsonView op : api["ops"].items()) {
     const auto parts = split(op["name"].text(), '/');
-    const auto who = op["access"] == "people" ? " (people only)" : "";
+    const auto who = op["access"] == "members" ? "" : fmt::format(" ({} only)", op["access"].text());
     if (op["collection"]) {
       verbs[op["collection"].string()].push_back(fmt::format("`{}`{}", parts.back(), who));
       if (op["collection"] == "secret") shared[std::string(parts.back())] = op["params"];
@@ -97,6 +98,14 @@ std::string describe_api(JsonView api) {
 }
 
 int reference(Invocation& invocation) {
+  if (invocation.has("--format")) {
+    const std::map<std::string, std::string (*)()> formats{
+        {"man", man_page}, {"bash", bash_completion}, {"zsh", zsh_completion}, {"fish", fish_completion}};
+    const auto format = formats.find(invocation.value("--format"));
+    if (format == formats.end()) throw UsageError("--format is man, bash, zsh or fish");
+    write_raw(stdout, format->second());
+    return 0;
+  }
   const auto api = invocation.call_server("karsa/op/list");
   return invocation.report(api, trim("# Reference\n\nThis page is the output of `karsa reference`.\n" +
                                      describe_commands() + describe_api(api)));
@@ -110,7 +119,10 @@ Commands api_commands() {
            {{"METHOD", required, "Such as karsa/chat/list"},
             {"JSON", optional, "Its params; - reads them from standard input"}},
            call},
-          {"reference", "Print the reference of all commands and ops, as Markdown", {}, reference}};
+          {"reference",
+           "Print the reference of all commands and ops, as Markdown",
+           {{"--format", optional, "Print the man page or a shell's completions instead: man, bash, zsh or fish"}},
+           reference}};
 }
 
 }  // namespace karsa::cli

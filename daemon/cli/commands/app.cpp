@@ -68,8 +68,14 @@ std::optional<std::string> ask_for_key(Invocation& invocation, const std::string
 }
 
 int install(Invocation& invocation) {
+  const auto packages = invocation.call_server("karsa/package/list");
+  const auto name = invocation.value("APP");
+  const auto* package = std::ranges::find_if(
+      packages.as_array(), [&](JsonView one) { return name.substr(name.rfind('/') + 1) == one["id"].text(); });
+  const auto config =
+      read_settings(invocation, package == packages.as_array().end() ? JsonView() : JsonView(*package)["config"]);
   const auto installed = invocation.call("karsa/package/install",
-                                         {{"package", invocation.value("APP")}, {"as", invocation.param("--as")}});
+                                         {{"package", name}, {"as", invocation.param("--as")}, {"config", config}});
   const auto id = JsonView(installed)["id"].string();
   if (invocation.has("--set")) configure_app(invocation, id);
   const auto missing_key = ask_for_key(invocation, id);
@@ -80,6 +86,9 @@ int install(Invocation& invocation) {
     const JsonView agent = agents.front();
     text += fmt::format(" Try `karsa ask {}\"…\"`.",
                         agent["default_responder"].is_true() ? "" : fmt::format("@{} ", agent["slug"].text()));
+  }
+  if (const auto settings = JsonView(app)["config"]; settings.object().contains("command") && !settings["command"]) {
+    text += fmt::format("\nIt has no command yet:\n  karsa app configure {} --set command=LINE", id);
   }
   if (missing_key) {
     text += fmt::format(
@@ -163,7 +172,7 @@ Commands app_commands() {
            "Install, configure and enable an app, with a starter agent",
            {app, {"--as", optional, "Another id, for a second copy"}, set},
            install},
-          {"app list", "List the apps, installed or not", {}, list},
+          {"app list", "List the apps; with --json, the installed ones", {}, list},
           {"app show", "Show an app's settings, key and agents", {app}, show},
           {"app configure", "Change an app's settings", {app, set}, configure},
           {"app enable", "Let an app's agents take turns", {app}, enable},

@@ -53,8 +53,18 @@ int ask(Invocation& invocation) {
     agent = words_given[0];
     words_given = words_given.subspan(1);
   }
-  if (words_given.empty()) throw UsageError("what should be asked? As in `karsa ask \"why does the test fail?\"`");
-  const auto text = text_argument(fmt::format("{}", fmt::join(words_given, " ")));
+  if (invocation.has("--chat") && invocation.has("--new")) throw UsageError("give --chat or --new, not both");
+  std::string text;
+  for (const auto& word : words_given) {
+    // A dash among other words is just a dash, unless it is last and something is piped in.
+    const bool is_input =
+        word == "-" && &word == &words_given.back() && (words_given.size() == 1 || !is_terminal(stdin));
+    text += is_input ? (text.empty() ? "" : "\n\n") + text_argument(word) : (text.empty() ? "" : " ") + word;
+  }
+  if (trim(text).empty() ||
+      (agent.is_null() && text.starts_with('@') && text.find_first_of(" \n") == std::string::npos)) {
+    throw UsageError("what should be asked? As in `karsa ask \"why does the test fail?\"`");
+  }
   const auto chat =
       invocation.has("--chat")
           ? invocation.call("karsa/chat/get", {{"id", invocation.value("--chat")}})

@@ -11,7 +11,8 @@ namespace {
 constexpr int kHistoryMessages = 30;
 constexpr std::string_view kIndent = "  ";
 constexpr std::string_view kHelp =
-    "/reset has the agents forget this chat, /cancel ends their turns, /quit or Ctrl-D leaves.";
+    "/reset has the agents forget this chat, /cancel ends their turns, /quit or Ctrl-D leaves. Alt-Enter starts a new "
+    "line.";
 
 // A run whose reply is still being written.
 struct LiveRun {
@@ -40,8 +41,10 @@ class ChatSession {
       for (const auto& line : lines) submit(trim(line));
       const auto events = watched[0].revents != 0 || feed_.has_unread() ? feed_.read() : std::vector<json::value>{};
       for (const auto& event : events) handle(event);
-      if (!lines.empty() || !events.empty()) draw();
+      draw();
     }
+    if (!live_.empty())
+      screen_.print(styled("The agents go on, and answer here. `karsa run cancel ID` stops one.", Style::dim));
   }
 
  private:
@@ -64,7 +67,10 @@ class ChatSession {
     } else if (line == "/reset") {
       invocation_.call("karsa/chat/reset", {{"id", id_}});
     } else if (line == "/cancel") {
+      if (live_.empty()) screen_.print(styled("Nothing is running.", Style::dim));
       for (const auto& entry : live_) invocation_.call("karsa/run/cancel", {{"id", entry.first}});
+    } else if (line.starts_with('/') && line.find_first_of(" /\n", 1) == std::string_view::npos) {
+      screen_.print(styled(fmt::format("There is no {}. {}", line, kHelp), Style::red));
     } else if (!line.empty()) {
       post(line);
     }

@@ -6,6 +6,7 @@ const std::vector<Argument>& common_arguments() {
   static const std::vector<Argument> arguments{
       {"--json", flag, "Print the op's result as JSON"},
       {"-y,--yes", flag, "Do not ask"},
+      {"--host", optional, "Work on this server, through ssh: [USER@]HOST; also KARSA_HOST"},
       {"-p,--project", optional, "The project, by slug or id; also KARSA_PROJECT"}};
   return arguments;
 }
@@ -14,7 +15,7 @@ const Commands& all_commands() {
   static const Commands commands = [] {
     Commands all;
     for (const auto group : {chat_commands, project_commands, app_commands, agent_commands, run_commands,
-                             secret_commands, service_commands, api_commands}) {
+                             secret_commands, service_commands, backup_commands, api_commands}) {
       std::ranges::move(group(), std::back_inserter(all));
     }
     return all;

@@ -5,6 +5,7 @@
 namespace karsa::cli {
 
 Commands service_commands();
+Commands backup_commands();
 Commands project_commands();
 Commands app_commands();
 Commands secret_commands();

@@ -93,13 +93,19 @@ int add(Invocation& invocation) {
   });
   const auto project = JsonView(result)["frontmatter"];
   for (const JsonView warning : project["_warnings"].items()) warn("warning: " + warning.string());
+  // The working folder's project comes before the one just added.
+  const auto slug = project["_slug"].text();
+  const auto which = invocation.project() == slug ? "" : fmt::format(" -p {}", slug);
+  if (!which.empty())
+    warn(
+        fmt::format("note: here, commands go to the project {}; change folder, or add{}", invocation.project(), which));
   if (known != mine.end())
     return invocation.report(result, fmt::format("{} is already the project {}, and now your current one.", folder,
                                                  project["_slug"].text()));
   return invocation.report(
       result, fmt::format("Added the project {}. Its agents edit {} in place, and what they write is yours on disk.\n"
-                          "Next, give it an agent: `karsa app install claude-code`.",
-                          project["_slug"].text(), folder));
+                          "Next, give it an agent: `karsa app install claude-code{}`.",
+                          slug, folder, which));
 }
 
 int list(Invocation& invocation) {
@@ -118,6 +124,27 @@ int use(Invocation& invocation) {
   const auto project = invocation.call_server("karsa/project/use", {{"id", invocation.value("PROJECT")}});
   return invocation.report(project, fmt::format("Outside other projects' folders, commands now use {}.",
                                                 JsonView(project)["frontmatter"]["_slug"].text()));
+}
+
+int members(Invocation& invocation) {
+  const auto people = invocation.list_all("user", {{"q", "kind = 'person'"}});
+  if (invocation.printed_json(people)) return 0;
+  std::vector<Row> rows;
+  for (const JsonView person : people)
+    rows.push_back({"@" + person["frontmatter"]["_slug"].string(), person["frontmatter"]["name"].string()});
+  print_table({"PERSON", "NAME"}, rows);
+  return 0;
+}
+
+int invite(Invocation& invocation) {
+  const auto person = invocation.call("karsa/member/add", {{"login", invocation.value("LOGIN")}});
+  return invocation.report(
+      person, fmt::format("{} is now in {}, and can have its agents read and change its folder and spend on its keys.",
+                          invocation.value("LOGIN"), invocation.project()));
+}
+
+int uninvite(Invocation& invocation) {
+  return invocation.report(invocation.call("karsa/member/remove", {{"id", invocation.value("PERSON")}}), "Removed.");
 }
 
 int remove(Invocation& invocation) {
@@ -139,10 +166,24 @@ Commands project_commands() {
           {"project add",
            "Make a folder of yours a project, and check it for what would not work",
            {{"DIR", required, "The folder"}, {"--name", optional, "The project's name; the folder's by default"}},
-           add},
+           add,
+           Place::server},
           {"project list", "List your projects", {}, list},
           {"project use", "Choose the project for commands run outside any project's folder", {project}, use},
-          {"project delete", "Delete a project with its agents, chats and runs; never its folder", {project}, remove}};
+          {"project delete",
+           "Delete a project with its agents, chats and runs; never its folder",
+           {project},
+           remove,
+           Place::server},
+          {"project members", "List a project's people", {}, members},
+          {"project invite",
+           "Let another member of group karsa into a project of yours",
+           {{"LOGIN", required, "Their login name"}},
+           invite},
+          {"project uninvite",
+           "Take a person out of a project, with their keys and folders",
+           {{"PERSON", required, "Their handle"}},
+           uninvite}};
 }
 
 }  // namespace karsa::cli

@@ -1,15 +1,12 @@
-// karsa start, stop, status and allow-root.
+// karsa start, stop, status, doctor, pause and the like.
 #include <sys/stat.h>
 
 #include "cli/commands/commands.hpp"
+#include "cli/instance/control.hpp"
 #include "cli/instance/setup.hpp"
-#include "cli/instance/supervisor.hpp"
 
 namespace karsa::cli {
 namespace {
-
-const std::vector<std::string> kUnits{"karsa.socket", "karsa-privhelper.socket", "karsa-keyring.socket",
-                                      "karsa.service"};
 
 // Without links or a final slash; it need not exist.
 fs::path real_path(const std::string& given) {
@@ -17,24 +14,8 @@ fs::path real_path(const std::string& given) {
   return path.has_filename() ? path : path.parent_path();
 }
 
-fs::path root_of(const Invocation& invocation) {
-  return invocation.has("--root") ? real_path(invocation.value("--root")) : fs::path();
-}
-
-bool systemd_runs_karsa() {
-  return fs::exists("/run/systemd/system") && fs::exists("/lib/systemd/system/karsa.service");
-}
-
-int systemctl(const std::string& verb, std::vector<std::string> more_units = {}) {
-  more_units.insert(more_units.begin(), kUnits.begin(), kUnits.end());
-  more_units.insert(more_units.begin(), {"systemctl", verb});
-  return run_program(std::move(more_units));
-}
-
-json::value ask_status(const Layout& layout) {
-  HttpClient http({.socket = layout.socket()});
-  http.send("POST", "/rpc", rpc_body("karsa/server/status", {}));
-  return result_of(http.receive());
+Layout chosen_layout(const Invocation& invocation) {
+  return invocation.has("--root") ? Layout::under(real_path(invocation.value("--root"))) : Layout{};
 }
 
 void make_root(const fs::path& root) {
@@ -47,27 +28,12 @@ void make_root(const fs::path& root) {
 }
 
 int start(Invocation& invocation) {
-  require_root("start");
-  const auto root = root_of(invocation);
-  const auto layout = root.empty() ? Layout{} : Layout::under(root);
-  const auto presence = invocation.has("--foreground") ? Presence::foreground : Presence::background;
+  require_root();
+  const auto layout = chosen_layout(invocation);
+  const auto root = layout.root();
   if (!root.empty()) make_root(root);
-  prepare_instance(layout);
-  const auto log_size = fs::exists(layout.log) ? fs::file_size(layout.log) : 0;
-  if (root.empty() && systemd_runs_karsa()) {
-    if (presence == Presence::foreground)
-      fail(Reason::invalid, "systemd runs Karsa here; follow it with `journalctl -fu karsa`");
-    run_program({"systemctl", "reset-failed", "karsa*"});
-    if (systemctl("start") != 0) fail(Reason::unavailable, "Karsa did not start; `journalctl -u karsa` has the cause");
-  } else {
-    start_supervised(layout, root, presence);
-  }
-  json::value status;
-  try {
-    status = ask_status(layout);
-  } catch (const ConnectionLost&) {
-    fail(Reason::unavailable, "Karsa did not start:\n{}", trim(read_file(layout.log).substr(log_size)));
-  }
+  const auto status =
+      start_instance(layout, invocation.has("--foreground") ? Presence::foreground : Presence::background);
   if (const auto fault = JsonView(status)["helper"]["fault"]) fail(Reason::unavailable, "{}", fault.text());
   return invocation.report(status, root.empty() ? "Karsa is running."
                                                 : fmt::format("Karsa is running. To use it:\n  export KARSA_SOCKET={}",
@@ -75,18 +41,10 @@ int start(Invocation& invocation) {
 }
 
 int stop(Invocation& invocation) {
-  require_root("stop");
-  const auto root = root_of(invocation);
-  if (root.empty() && systemd_runs_karsa()) {
-    if (systemctl("stop", {"karsa-privhelper.service", "karsa-keyring.service"}) != 0) return 1;
-    return invocation.report(json::object{{"stopped", true}}, "Karsa has stopped.");
-  }
-  const auto layout = root.empty() ? Layout{} : Layout::under(root);
-  const bool stopped = stop_supervised(layout);
-  // A stopped trial leaves nothing outside its folder. No file is an agent's on disk, so its users can be made again.
-  const auto helper = programs_folder() / "bin/karsa-privhelper";
-  if (!root.empty() && fs::exists(layout.state) && fs::exists(helper))
-    run_program({helper, "remove-users", layout.state, layout.settings});
+  require_root();
+  const auto layout = chosen_layout(invocation);
+  const bool stopped = stop_instance(layout);
+  if (!layout.root().empty()) remove_agents_users(layout);  // a stopped trial leaves nothing outside its folder
   return invocation.report(json::object{{"stopped", stopped}},
                            stopped ? "Karsa has stopped." : "Karsa was not running.");
 }
@@ -105,8 +63,10 @@ int status(Invocation& invocation) {
   if (invocation.printed_json(result)) return code;
   std::vector<std::string> projects;
   for (const JsonView project : status["projects"].items()) {
-    projects.push_back(fmt::format("{}: {} agents, {} running  {}", project["slug"].text(), project["agents"].integer(),
-                                   project["running"].integer(), project["path"].text()));
+    projects.push_back(
+        fmt::format("{}: {} agents, {}  {}", project["slug"].text(), project["agents"].integer(),
+                    project["paused"].is_true() ? "paused" : fmt::format("{} running", project["running"].integer()),
+                    project["path"].text()));
   }
   print_fields({{"karsa", fmt::format("{}, started {}", status["version"].text(), age_of(status["started_at"]))},
                 {"helper", code == 0 ? "ready" : status["helper"]["fault"].string()},
@@ -117,8 +77,38 @@ int status(Invocation& invocation) {
   return code;
 }
 
+int doctor(Invocation& invocation) {
+  const auto findings = invocation.call_server("karsa/server/diagnose", {{"deep", invocation.has("--deep")}});
+  const int code =
+      std::ranges::any_of(findings.as_array(), [](JsonView found) { return found["verdict"] == "failed"; }) ? 1 : 0;
+  if (invocation.printed_json(findings)) return code;
+  for (const JsonView found : findings.as_array()) {
+    const auto style = found["verdict"] == "ok"       ? Style::green
+                       : found["verdict"] == "failed" ? Style::red
+                                                      : Style::yellow;
+    write_raw(stdout, styled(fmt::format("{:9}", found["verdict"].text()), style));
+    say(fmt::format("{}: {}", found["check"].text(), found["detail"].text()));
+  }
+  return code;
+}
+
+std::string scope_of(JsonView outcome) {
+  return outcome["whole_server"].is_true() ? "on the whole server" : "in the projects that you own";
+}
+
+int pause(Invocation& invocation) {
+  const auto outcome = invocation.call_server("karsa/server/pause");
+  return invocation.report(outcome,
+                           fmt::format("Agents are paused {}. Messages wait for `karsa resume`.", scope_of(outcome)));
+}
+
+int resume(Invocation& invocation) {
+  const auto outcome = invocation.call_server("karsa/server/resume");
+  return invocation.report(outcome, fmt::format("Your pause is lifted {}.", scope_of(outcome)));
+}
+
 int allow_root(Invocation& invocation) {
-  require_root("allow-root DIR");
+  require_root();
   const auto layout = layout_of(invocation.endpoint());
   const auto folder = real_path(invocation.value("DIR")).string();
   const json::object result{{"path", folder}};
@@ -136,8 +126,8 @@ int allow_root(Invocation& invocation) {
 }
 
 int prepare(Invocation& invocation) {
-  require_root("prepare");
-  prepare_instance({});
+  require_root();
+  (invocation.has("--remove-users") ? remove_agents_users : prepare_instance)({});
   invocation.printed_json(json::object{});
   return 0;
 }
@@ -149,15 +139,27 @@ Commands service_commands() {
   return {{"start",
            "Start Karsa, through systemd where it runs",
            {root, {"--foreground", flag, "Stay, and log to standard error"}},
-           start},
-          {"stop", "Stop Karsa", {root}, stop},
+           start,
+           Place::server},
+          {"stop", "Stop Karsa", {root}, stop, Place::server},
           {"status", "Show whether Karsa is well, and your projects", {}, status},
+          {"doctor",
+           "Check the machine and your projects' apps, and give the fix for each fault",
+           {{"--deep", flag, "Also start each harness, and try a sandbox's walls from inside"}},
+           doctor},
+          {"pause", "Stop all agent work in your projects; as root, on the whole server", {}, pause},
+          {"resume", "Let paused agents work again", {}, resume},
           {"allow-root",
            "Let members share their folders under a folder outside their home and /srv",
            {{"DIR", required, "The folder"},
             {"--remove", flag, "Take that back, or take back root's sharing of the folder"}},
-           allow_root},
-          {"prepare", "Make Karsa's user, group and folders without starting it, as the packages do", {}, prepare}};
+           allow_root,
+           Place::server},
+          {"prepare",
+           "Make Karsa's user, group and folders without starting it, as the packages do",
+           {{"--remove-users", flag, "Remove the agents' OS users instead; a later start makes them again"}},
+           prepare,
+           Place::server}};
 }
 
 }  // namespace karsa::cli

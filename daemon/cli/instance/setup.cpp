@@ -1,19 +1,13 @@
 #include "cli/instance/setup.hpp"
 
-#include <spawn.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/accounts.hpp"
 #include "base/ids.hpp"
+#include "cli/programs.hpp"
 
 namespace karsa::cli {
 namespace {
-
-void require_success(std::vector<std::string> words) {
-  const auto program = words.front();
-  if (run_program(std::move(words)) != 0) fail(Reason::unavailable, "{} failed; its message is above", program);
-}
 
 Account ensure_accounts() {
   if (::getgrnam(kPeopleGroup) == nullptr) require_success({"/usr/sbin/groupadd", "--system", kPeopleGroup});
@@ -54,19 +48,21 @@ std::string read_list(const fs::path& file) {
 
 fs::path programs_folder() { return fs::canonical("/proc/self/exe").parent_path().parent_path(); }
 
-int run_program(std::vector<std::string> words) {
-  auto arguments = to_argv(words);
-  pid_t pid = 0;
-  if (const int error = ::posix_spawnp(&pid, arguments[0], nullptr, nullptr, arguments.data(), environ)) {
-    throw std::system_error(error, std::generic_category(), "run " + words[0]);
-  }
-  int status = 0;
-  check(retry_interrupted([&] { return ::waitpid(pid, &status, 0); }), "wait for " + words[0]);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+void require_root() {
+  if (::geteuid() != 0) fail(Reason::forbidden, "this needs root; run it again with sudo");
 }
 
-void require_root(std::string_view command) {
-  if (::geteuid() != 0) fail(Reason::forbidden, "this needs root: `sudo karsa {}`", command);
+void remove_agents_users(const Layout& layout) {
+  std::vector<std::string> names;
+  while (const auto account = to_account(::getpwent())) {
+    if (is_agent_uid(account->uid) && account->comment == agent_comment(fs::weakly_canonical(layout.state)))
+      names.push_back(account->name);
+  }
+  ::endpwent();
+  for (const auto& name : names) {
+    require_success({"/usr/sbin/userdel", "--force", name});
+    if (::getgrnam(name.c_str()) != nullptr) require_success({"/usr/sbin/groupdel", name});
+  }
 }
 
 Layout layout_of(const Endpoint& endpoint) {

@@ -10,14 +10,14 @@ namespace karsa::cli {
 
 // Holds bin/ and share/.
 fs::path programs_folder();
-// Runs a program from PATH and returns its exit code.
-int run_program(std::vector<std::string> words);
-void require_root(std::string_view command);
+void require_root();
 
 // The instance that a socket belongs to.
 Layout layout_of(const Endpoint& endpoint);
 // Makes whatever is missing; safe to repeat.
 void prepare_instance(const Layout& layout);
+// No file is an agent's on disk, so the next start can make them again.
+void remove_agents_users(const Layout& layout);
 fs::path keyring_password_file(const Layout& layout);
 
 // `allowed_roots`: members may share their own folders below these. `root_folders`: root's that may be shared.

@@ -23,7 +23,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kFirstPassedFd = 3;
-constexpr auto kTimeToStop = 30s;
+constexpr auto kTimeToStop = 90s;
 // A service that gives up this soon after its start would only do so again.
 constexpr auto kFailedStart = 2s;
 
@@ -102,16 +102,16 @@ void stop(Service& service) {
 
 class Supervisor {
  public:
-  Supervisor(const Layout& layout, const fs::path& root) : account_(find_account(kDaemonUser).value()) {
+  explicit Supervisor(const Layout& layout) : account_(find_account(kDaemonUser).value()) {
     const auto bin = programs_folder() / "bin";
     daemon_ = {.name = "karsad",
                .command = {bin / "karsad"},
                .user = account_,
                .socket_path = layout.socket(),
                .socket_mode = 0666};
-    if (!root.empty()) daemon_.command.insert(daemon_.command.end(), {"--root", root});
+    if (!layout.root().empty()) daemon_.command.insert(daemon_.command.end(), {"--root", layout.root()});
     helper_ = {.name = "karsa-privhelper",
-               .command = {bin / "karsa-privhelper", "serve", layout.state, layout.settings},
+               .command = {bin / "karsa-privhelper", layout.state, layout.settings},
                .socket_path = layout.helper_socket(),
                .socket_type = SOCK_SEQPACKET};
     keyring_ = {.name = "the keyring",
@@ -202,6 +202,15 @@ void record_pid(const Fd& pid_file, pid_t pid) {
   write_all(pid_file.get(), fmt::format("{}\n", pid), "write the pid file");
 }
 
+std::vector<int> open_descriptors() {
+  std::vector<int> found;
+  for (const auto& entry : fs::directory_iterator("/proc/self/fd")) found.push_back(std::stoi(entry.path().filename()));
+  std::erase_if(found, [](int fd) {
+    return fd < kFirstPassedFd || ::fcntl(fd, F_GETFD) < 0;
+  });  // the listing's own is closed by now
+  return found;
+}
+
 void detach(const Fd& log) {
   ::setsid();
   check(::dup2(Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO) | ::dup2(log.get(), STDOUT_FILENO) |
@@ -212,14 +221,15 @@ void detach(const Fd& log) {
 
 }  // namespace
 
-void start_supervised(const Layout& layout, const fs::path& root, Presence presence) {
-  ::close_range(kFirstPassedFd, ~0U, 0);  // nothing of the caller's may stay open in the services
+void start_supervised(const Layout& layout, Presence presence) {
+  ::close_range(kFirstPassedFd, ~0U, CLOSE_RANGE_CLOEXEC);  // nothing of the caller's may stay open in the services
+  const auto inherited = open_descriptors();
   const auto pid_file = open_pid_file(layout);
   if (signal_running(pid_file, SIGUSR1)) {
     if (presence == Presence::foreground) fail(Reason::conflict, "Karsa is running already; stop it first");
     return std::this_thread::sleep_for(50ms);
   }
-  Supervisor supervisor(layout, root);
+  Supervisor supervisor(layout);
   sigset_t blocked{};
   for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1}) ::sigaddset(&blocked, signal);
   sigset_t before{};
@@ -234,6 +244,7 @@ void start_supervised(const Layout& layout, const fs::path& root, Presence prese
       return record_pid(pid_file, child);
     }
     detach(log);
+    for (const int fd : inherited) ::close(fd);
   }
   std::exit(supervisor.run(blocked) ? 0 : 1);
 }

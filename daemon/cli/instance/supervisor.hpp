@@ -11,8 +11,7 @@ namespace karsa::cli {
 enum class Presence : uint8_t { background, foreground };
 
 // In the background, returns once the sockets exist. If one is running already, has it retry a failed helper.
-// `root` is empty for the installed instance.
-void start_supervised(const Layout& layout, const fs::path& root, Presence presence);
+void start_supervised(const Layout& layout, Presence presence);
 // Returns whether one was running, after all that it started has ended.
 bool stop_supervised(const Layout& layout);
 

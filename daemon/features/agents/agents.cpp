@@ -25,6 +25,7 @@ void require_agent(const Document& user) {
 
 void check_handle(const Call& call, const Document& agent) {
   if (!agent["_slug"]) fail(Reason::invalid, "an agent needs a handle, in `_slug`");
+  if (agent.slug() == "karsa") fail(Reason::invalid, "Karsa's own notices bear that name; choose another handle");
   const auto other = resolve_document(call.tx.db, visible(call), agent.slug());
   if (other && other->id != agent.id) fail(Reason::conflict, "@{} exists already; choose another handle", agent.slug());
 }
@@ -60,7 +61,7 @@ json::value create(Call& call, Draft draft) {
 json::value update_person(Call& call, const Document& before, Draft draft) {
   if (before.id != call.caller.user.str())
     fail(Reason::forbidden, "only @{} can change their own record", before.slug());
-  require_same(before, draft.document, {"_slug", "wake", "concurrency_limit", "network", "file_access"});
+  require_same(before, draft.document, {"_slug", "wake", "concurrency_limit", "limits", "network", "file_access"});
   return save_plainly(call, before, std::move(draft));
 }
 
@@ -107,6 +108,7 @@ std::vector<Field> user_fields() {
       {.name = "name", .help = "The name shown; the handle by default."},
       {.name = "kind", .help = "Only agents can be created.", .choices = names_of<UserType>()},
       {.name = "_os_user", .help = "The OS user that an agent runs as.", .stamped = true},
+      {.name = "_login", .help = "A person's login name.", .stamped = true},
       {.name = "_uid", .type = JsonType::integer, .help = "A person's uid on the server.", .stamped = true},
       {.name = "_project", .help = "The project that a person last added or chose.", .stamped = true}};
   std::ranges::move(rights_fields(), std::back_inserter(fields));

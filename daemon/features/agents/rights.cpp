@@ -70,6 +70,18 @@ std::vector<Field> rights_fields() {
           {.name = "concurrency_limit",
            .type = JsonType::integer,
            .help = "How many turns it takes at once: 1 to 64, 4 by default."},
+          {.name = "limits",
+           .type = JsonType::object,
+           .help = "For each of its sandboxes, where the server has cgroup v2.",
+           .inner = {{.name = "memory_mb",
+                      .type = JsonType::integer,
+                      .help = "Half of the machine's by default, and at least 1,024."},
+                     {.name = "tasks",
+                      .type = JsonType::integer,
+                      .help = "Processes and threads: 8 to 4,096, and 2,048 by default."},
+                     {.name = "cpu_percent",
+                      .type = JsonType::integer,
+                      .help = "100 for each core; all of them by default."}}},
           {.name = "network",
            .type = JsonType::object,
            .help = "Where it may connect.",
@@ -93,8 +105,30 @@ std::vector<SharedFolder> settle_rights(const Call& call, const Document* before
   const auto limit = agent["concurrency_limit"].integer(kDefaultConcurrency);
   if (limit < 1 || limit > kMaxConcurrency) fail(Reason::invalid, "`concurrency_limit` is 1 to {}", kMaxConcurrency);
   agent.frontmatter["concurrency_limit"] = limit;
+  limits_of(agent);
   settle_network(agent);
   return settle_folders(call, before, agent);
+}
+
+void drop_persons_folders(Transaction& tx, const ProjectId& project, const UserId& person) {
+  for (auto& agent : list_documents(tx.db, {in_collection(project, "user")})) {
+    auto& folders = agent.frontmatter["file_access"].at("folders").as_array();
+    auto* const theirs = std::remove_if(folders.begin(), folders.end(),
+                                        [&](JsonView folder) { return folder["shared_by"] == person.str(); });
+    if (theirs == folders.end()) continue;
+    folders.erase(theirs, folders.end());
+    save_document(tx, agent);
+  }
+}
+
+AgentLimits limits_of(const Document& agent) {
+  const auto limit = [&](std::string_view name, int64_t least, int64_t most) {
+    const auto given = agent["limits"][name];
+    if (given && (given.integer() < least || given.integer() > most))
+      fail(Reason::invalid, "`limits.{}` is {} to {}", name, least, most);
+    return static_cast<uint32_t>(given.integer());
+  };
+  return {limit("memory_mb", 16, 16'000'000), limit("tasks", 8, 4096), limit("cpu_percent", 1, 100'000)};
 }
 
 NetworkPolicy network_policy_of(const Document& agent) {

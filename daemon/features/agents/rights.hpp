@@ -7,12 +7,23 @@
 
 namespace karsa {
 
+// Zero stands for the server's default.
+struct AgentLimits {
+  uint32_t memory_mb = 0;
+  uint32_t tasks = 0;
+  uint32_t cpu_percent = 0;
+  bool operator==(const AgentLimits&) const = default;
+};
+
 std::vector<Field> rights_fields();
 
 // Checks the rights that a call gives an agent, and fills in the defaults. `before` is null for a new agent.
 // Returns the folders that the call newly shares.
 std::vector<SharedFolder> settle_rights(const Call& call, const Document* before, Document& agent);
 
+void drop_persons_folders(Transaction& tx, const ProjectId& project, const UserId& person);
+
+AgentLimits limits_of(const Document& agent);
 NetworkPolicy network_policy_of(const Document& agent);
 std::vector<SharedFolder> folders_of(Database& db, const Document& agent);
 

@@ -71,9 +71,12 @@ struct InstallPackage {
                                "Installing it again changes nothing."};
   Param<std::string> package{"Such as `@karsa/claude-code`."};
   OptionalParam<std::string> as{"Another id, for a second copy. It inherits `base_url` and the caller's picked key."};
+  OptionalParam<json::object> config{
+      "Settings to check, so that wrong ones install nothing. karsa/app/configure applies them."};
 
   json::value run(Call& call) const {
     const auto& manifest = call.services.catalog.manifest(*package);
+    if (*config) read_config(manifest, **config);
     const auto id = to_slug(as->value_or(manifest.id));
     const auto installed = in_collection(call.project, "app");
     if (const auto existing = resolve_document(call.tx.db, installed, id)) {
@@ -101,7 +104,7 @@ struct InstallPackage {
     return json::object{{"id", id}};
   }
 };
-BOOST_DESCRIBE_STRUCT(InstallPackage, (), (package, as))
+BOOST_DESCRIBE_STRUCT(InstallPackage, (), (package, as, config))
 
 struct ListPackages {
   static constexpr OpInfo info{"karsa/package/list", Access::members, Mode::read, Base::server,
@@ -248,6 +251,13 @@ SecretId key_for(const Document& app, const UserId& agent) {
 
 void drop_agents_picks(Transaction& tx, const Document& agent) {
   drop_picks(tx, in_collection(agent.project, "app"), agent.id);
+}
+
+void drop_persons_picks(Transaction& tx, const ProjectId& project, const UserId& person) {
+  for (const auto& secret :
+       list_documents(tx.db, {in_collection({}, "secret").also(field_is("_ownerId", person.str()))})) {
+    drop_picks(tx, in_collection(project, "app"), secret.id);
+  }
 }
 
 void drop_picks_of(Transaction& tx, const SecretId& secret) {

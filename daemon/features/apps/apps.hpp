@@ -12,6 +12,7 @@ Document app_with_wake(Database& db, const ProjectId& project, std::string_view 
 // The agent's own pick, or else the app's; empty if there is none.
 SecretId key_for(const Document& app, const UserId& agent);
 void drop_agents_picks(Transaction& tx, const Document& agent);
+void drop_persons_picks(Transaction& tx, const ProjectId& project, const UserId& person);
 void drop_picks_of(Transaction& tx, const SecretId& secret);
 
 }  // namespace karsa

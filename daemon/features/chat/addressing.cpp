@@ -6,6 +6,7 @@
 #include "features/agents/subscribers.hpp"
 #include "features/chat/mentions.hpp"
 #include "features/collections/defaults.hpp"
+#include "features/runs/turns.hpp"
 
 namespace karsa {
 namespace {
@@ -27,6 +28,10 @@ void add_mentioned(const Call& call, std::string_view text, Addressees& found) {
   const auto leading = leading_mentions(text);
   for (const auto& handle : mentions_in(text)) {
     auto agent = resolve_document(call.tx.db, in_collection(call.project, "user"), handle);
+    if (!agent && std::ranges::count(leading, handle) > 0 &&
+        !resolve_document(call.tx.db, users().visible(call), handle)) {
+      found.explanation += fmt::format("There is no @{} in this project. ", handle);
+    }
     if (!agent) continue;
     // Talk about @shell must not run as a command.
     if (std::ranges::count(leading, handle) == 0 && runs_commands(call.tx.db, *agent)) {
@@ -59,6 +64,8 @@ Addressees find_addressees(const Call& call, std::span<const json::value> to, st
         fmt::format("@{} was not woken: its chat subscriber is paused; set its `run_mode` to running. ", agent.slug());
     return true;
   });
+  if (!found.agents.empty() && is_paused(call.tx.db, call.project))
+    found.explanation += "Agents are paused, so this waits for `karsa resume`.";
   return found;
 }
 

@@ -10,6 +10,13 @@ void add_chore(Call& call, ChoreKind kind, const Document& subject) {
   call.before_reply([&host = call.services.host] { host.do_chores(); });
 }
 
+void add_chores_for_all_agents(Database& db) {
+  db.execute(
+      "INSERT INTO chore (kind, project, subject) SELECT ?, project, id FROM document WHERE collection = 'user' AND "
+      "project != ''",
+      {name_of(ChoreKind::agent)});
+}
+
 std::vector<Chore> open_chores(Database& db) {
   std::vector<Chore> chores;
   for (auto rows = db.query("SELECT seq, kind, project, subject FROM chore ORDER BY seq"); rows.next();) {

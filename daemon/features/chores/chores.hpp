@@ -19,6 +19,8 @@ struct Chore {
 
 // The call's reply waits until the chore has been tried.
 void add_chore(Call& call, ChoreKind kind, const Document& subject);
+// For a database that comes from another machine.
+void add_chores_for_all_agents(Database& db);
 std::vector<Chore> open_chores(Database& db);
 void close_chore(Transaction& tx, const Chore& chore);
 

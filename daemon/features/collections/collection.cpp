@@ -87,7 +87,8 @@ json::value list(Call& call, const Collection& collection, const std::vector<Fie
   const FieldCheck check_field = [&](std::string_view name) {
     if (name != "id" && name != "body") require_known(fields, name, "field");
   };
-  Listing listing{.where = visible_to(call, collection), .limit = params.limit->value_or(kDefaultLimit)};
+  Listing listing{
+      .where = visible_to(call, collection), .limit = params.limit->value_or(kDefaultLimit), .max_mebibytes = 32};
   if (listing.limit < 1 || listing.limit > kMaxLimit) {
     fail(Reason::invalid, "`limit` is 1 to {}; page through more with `after`", kMaxLimit);
   }

@@ -9,8 +9,6 @@
 namespace karsa {
 namespace {
 
-const Collection& projects();
-
 std::string free_slug(Database& db, std::string_view name) {
   std::string stem;
   for (const unsigned char letter : to_lower(first_bytes(name, 30))) {
@@ -76,11 +74,6 @@ json::value create(Call& call, Draft draft) {
   });
 }
 
-void require_owner(const Call& call, const Document& project) {
-  if (project.creator() != call.caller.user)
-    fail(Reason::forbidden, "only the owner of {} may do that", project.slug());
-}
-
 json::value update(Call& call, const Document& before, Draft draft) {
   require_owner(call, before);
   if (!draft.document["_slug"]) fail(Reason::invalid, "a project cannot be without its `_slug`");
@@ -100,39 +93,12 @@ json::value remove(Call& call, const Document& project) {
     delete_agent(call, agent);
   db.execute("DELETE FROM transcript WHERE run IN (SELECT id FROM document WHERE project = ? AND collection = 'run')",
              {project.id});
-  for (const auto* table : {"document", "event", "member"}) {
+  for (const auto* table : {"document", "event", "member", "pause"}) {
     db.execute(fmt::format("DELETE FROM {} WHERE project = ?", table), {project.id});
   }
   delete_document(call.tx, project);
   add_chore(call, ChoreKind::project, project);
   return to_json(project);
-}
-
-const Collection& projects() {
-  static const Collection collection{
-      .name = "project",
-      .id_prefix = "proj",
-      .help = "A folder, and the people and agents who work on it. Deleting a project never touches the folder.",
-      .base = Base::server,
-      .writers = Access::people,
-      .fields = {{.name = "_slug", .help = "Stands for the id; made from the name by default."},
-                 {.name = "name", .help = "The folder's name by default."},
-                 {.name = "path", .help = "A folder that the project's creator owns. Agents edit it in place."},
-                 {.name = "toolchains",
-                  .type = JsonType::array,
-                  .help = "Toolchain folders of the creator's home that agents may read.",
-                  .inner = {{.type = JsonType::object,
-                             .inner = {{.name = "path", .help = "The folder.", .required = true},
-                                       {.name = "bin", .help = "What of it goes on the agents' PATH."}}}}},
-                 {.name = "_warnings",
-                  .type = JsonType::array,
-                  .help = "What the probe of the folder found.",
-                  .stamped = true}},
-      .visible = [](const Call& call) { return projects_of(call.caller); },
-      .create = create,
-      .update = update,
-      .remove = remove};
-  return collection;
 }
 
 struct UseProject {
@@ -170,6 +136,38 @@ struct CurrentProject {
 BOOST_DESCRIBE_STRUCT(CurrentProject, (), (directory))
 
 }  // namespace
+
+void require_owner(const Call& call, const Document& project) {
+  if (project.creator() != call.caller.user)
+    fail(Reason::forbidden, "only the owner of {} may do that", project.slug());
+}
+
+const Collection& projects() {
+  static const Collection collection{
+      .name = "project",
+      .id_prefix = "proj",
+      .help = "A folder, and the people and agents who work on it. Deleting a project never touches the folder.",
+      .base = Base::server,
+      .writers = Access::people,
+      .fields = {{.name = "_slug", .help = "Stands for the id; made from the name by default."},
+                 {.name = "name", .help = "The folder's name by default."},
+                 {.name = "path", .help = "A folder that the project's creator owns. Agents edit it in place."},
+                 {.name = "toolchains",
+                  .type = JsonType::array,
+                  .help = "Toolchain folders of the creator's home that agents may read.",
+                  .inner = {{.type = JsonType::object,
+                             .inner = {{.name = "path", .help = "The folder.", .required = true},
+                                       {.name = "bin", .help = "What of it goes on the agents' PATH."}}}}},
+                 {.name = "_warnings",
+                  .type = JsonType::array,
+                  .help = "What the probe of the folder found.",
+                  .stamped = true}},
+      .visible = [](const Call& call) { return projects_of(call.caller); },
+      .create = create,
+      .update = update,
+      .remove = remove};
+  return collection;
+}
 
 void declare_project_ops(Registry& registry) {
   declare_collection(registry, projects());

@@ -1,11 +1,15 @@
 #pragma once
 
-#include "api/op.hpp"
+#include "features/collections/collection.hpp"
 #include "features/services.hpp"
 
 namespace karsa {
 
+const Collection& projects();
 void declare_project_ops(Registry& registry);
+void declare_member_ops(Registry& registry);
+
+void require_owner(const Call& call, const Document& project);
 
 // A folder that the person with this id has shared.
 SharedFolder shared_by(Database& db, std::string_view person, std::string_view path, bool writable);

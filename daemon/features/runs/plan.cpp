@@ -12,7 +12,8 @@ namespace karsa {
 namespace {
 
 constexpr std::string_view kCutOffNote =
-    "[karsa kind=note] Your last turn was cut off by a restart. Part of its work may be done: check what was "
+    "[karsa kind=note] Your last turn was cut off by a restart or a pause. Part of its work may be done: check what "
+    "was "
     "already done before you repeat anything.\n\n";
 
 Placement placement_of(Database& db, const Document& project, const Document& agent, const ChatId& chat) {
@@ -20,7 +21,8 @@ Placement placement_of(Database& db, const Document& project, const Document& ag
                       .agent = UserId(agent.id),
                       .chat = chat,
                       .folders = folders_of(db, agent),
-                      .network = network_policy_of(agent)};
+                      .network = network_policy_of(agent),
+                      .limits = limits_of(agent)};
   const auto owner = project.creator().str();
   if (project["path"]) placement.project_folder = shared_by(db, owner, project["path"].text(), true);
   for (const JsonView toolchain : project["toolchains"].items()) {
@@ -77,27 +79,32 @@ Placement plan_placement(Database& db, const UserId& agent, const ChatId& chat) 
   return placement_of(db, get_document(db, document.project.str()), document, chat);
 }
 
+HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Document& agent, const ChatId& chat) {
+  const auto project = get_document(db, agent.project.str());
+  const auto app = app_with_wake(db, agent.project, agent["wake"].text());
+  if (!app["enabled"].is_true())
+    fail(Reason::unavailable, "the app {0} is disabled. Enable it with `karsa app enable {0}`.", app.slug());
+  const auto& manifest = catalog.manifest(app["package"].text());
+  HarnessPlan plan{.placement = placement_of(db, project, agent, chat),
+                   .app = app.slug(),
+                   .wake = app["wake"].string(),
+                   .manifest = &manifest,
+                   .config = read_config(manifest, app["config"].object())};
+  if (manifest.harness == Harness::command && trim(plan.config.command).empty()) {
+    fail(Reason::unavailable, "{0} has no command. Set one with `karsa app configure {0} --set command=LINE`.",
+         app.slug());
+  }
+  pick_key(db, app, plan);
+  plan.instructions = instructions_for(catalog, project, agent, plan.placement);
+  return plan;
+}
+
 TurnPlan plan_turn(Database& db, const Catalog& catalog, const RunId& id) {
   const auto run = get_document(db, id.str());
   const ChatId chat(run["chat_id"].text());
   const auto agent = get_document(db, run["user_id"].text());
-  const auto project = get_document(db, run.project.str());
-  const auto app = app_with_wake(db, run.project, agent["wake"].text());
-  if (!app["enabled"].is_true())
-    fail(Reason::unavailable, "the app {0} is disabled. Enable it with `karsa app enable {0}`.", app.slug());
-
-  const auto& manifest = catalog.manifest(app["package"].text());
-  TurnPlan plan{.harness = {.placement = placement_of(db, project, agent, chat),
-                            .app = app.slug(),
-                            .wake = app["wake"].string(),
-                            .manifest = &manifest,
-                            .config = read_config(manifest, app["config"].object())}};
-  if (manifest.harness == Harness::command && trim(plan.harness.config.command).empty()) {
-    fail(Reason::unavailable, "{0} has no command. Set one with `karsa app configure {0} --set command=LINE`.",
-         app.slug());
-  }
-  pick_key(db, app, plan.harness);
-  plan.harness.instructions = instructions_for(catalog, project, agent, plan.harness.placement);
+  TurnPlan plan{.harness = plan_harness(db, catalog, agent, chat)};
+  const auto& manifest = *plan.harness.manifest;
   plan.prompt =
       prompt_for(db,
                  db.strings("SELECT message FROM delivery WHERE agent = ? AND chat = ? AND run = ? ORDER BY seq",

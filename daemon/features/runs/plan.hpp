@@ -1,7 +1,7 @@
 // All that the runtime needs to carry out a run, read from the store when the run starts.
 #pragma once
 
-#include "base/network_policy.hpp"
+#include "features/agents/rights.hpp"
 #include "features/apps/config.hpp"
 #include "features/runs/runs.hpp"
 #include "features/services.hpp"
@@ -23,6 +23,7 @@ struct Placement {
   std::vector<SharedFolder> folders;
   std::vector<Toolchain> toolchains;
   NetworkPolicy network;
+  AgentLimits limits;
   bool operator==(const Placement&) const = default;
 };
 
@@ -52,7 +53,8 @@ struct TurnPlan {
 };
 
 Placement plan_placement(Database& db, const UserId& agent, const ChatId& chat);
-// Throws, with the cause and the fix, if the turn cannot be taken.
+// These throw, with the cause and the fix, if the agent cannot take a turn.
+HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Document& agent, const ChatId& chat);
 TurnPlan plan_turn(Database& db, const Catalog& catalog, const RunId& id);
 // Messages that have arrived for a turn under way, apart from those that it has.
 Prompt plan_steering(Database& db, const Placement& placement, const std::vector<MessageId>& taken);

@@ -59,6 +59,8 @@ struct Exec {
 
   json::value run(Call& call) const {
     if (command->empty()) fail(Reason::invalid, "`command` is empty");
+    if (is_paused(call.tx.db, call.project))
+      fail(Reason::unavailable, "agents are paused; `karsa resume` lets them work again");
     return insert_plainly(call, {blank_run(find_agent(call, *agent), Trigger::exec), {}});
   }
 };

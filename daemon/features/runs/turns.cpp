@@ -38,10 +38,11 @@ void start_turn(Transaction& tx, const Document& agent, const ChatId& chat) {
 // Returns whether any message will be taken up again. A command is never repeated unasked.
 bool requeue(Transaction& tx, const Document& run) {
   const auto agent = get_document(tx.db, run["user_id"].text());
+  const bool counts = !is_paused(tx.db, run.project);
   return !runs_commands(tx.db, agent) && tx.db.execute(
-                                             "UPDATE delivery SET run = NULL, interruptions = interruptions + 1"
-                                             " WHERE agent = ? AND chat = ? AND run = ? AND interruptions + 1 < ?",
-                                             {agent.id, run["chat_id"].text(), run.id, kMaxInterruptions}) > 0;
+                                             "UPDATE delivery SET run = NULL, interruptions = interruptions + ?5"
+                                             " WHERE agent = ?1 AND chat = ?2 AND run = ?3 AND interruptions + ?5 < ?4",
+                                             {agent.id, run["chat_id"].text(), run.id, kMaxInterruptions, counts}) > 0;
 }
 
 std::string closing_text(const Document& run, const Outcome& outcome) {
@@ -86,6 +87,10 @@ void drop_waiting(Transaction& tx, const UserId& agent, const ChatId& chat, std:
   insert_document(tx, notice, agent);
 }
 
+int64_t free_turns(Database& db) {
+  return db.integer("SELECT max_turns - (SELECT count(*) FROM conversation WHERE run IS NOT NULL) FROM admission");
+}
+
 std::vector<Document> running_in(Database& db, const ProjectId& project, const Condition& which = {}) {
   return list_documents(
       db, {in_collection(project, "run").also(field_is("status", name_of(RunStatus::running))).also(which)});
@@ -104,19 +109,36 @@ void withdraw(Transaction& tx, const MessageId& message) {
 }
 
 void start_waiting_turns(Transaction& tx, const UserId& agent) {
-  const auto chats = tx.db.strings(
-      "SELECT chat FROM delivery WHERE agent = ?1 AND chat NOT IN (SELECT chat FROM conversation WHERE agent = ?1 AND "
-      "run IS NOT NULL)"
-      " GROUP BY chat ORDER BY min(seq)",
-      {agent});
-  if (chats.empty()) return;
-  const auto document = get_document(tx.db, agent.str());
-  auto free = document["concurrency_limit"].integer() -
-              tx.db.integer("SELECT count(*) FROM conversation WHERE agent = ? AND run IS NOT NULL", {agent});
-  for (const auto& chat : chats) {
-    if (free-- <= 0) return;
-    start_turn(tx, document, ChatId(chat));
+  std::optional<Document> document;
+  for (;;) {
+    const auto chat = tx.db.strings(
+        "SELECT chat FROM delivery WHERE agent = ?1 AND run IS NULL AND chat NOT IN"
+        " (SELECT chat FROM conversation WHERE agent = ?1 AND run IS NOT NULL) ORDER BY seq LIMIT 1",
+        {agent});
+    if (chat.empty() || free_turns(tx.db) <= 0) return;
+    if (!document) document = get_document(tx.db, agent.str());
+    const auto under_way =
+        tx.db.integer("SELECT count(*) FROM conversation WHERE agent = ? AND run IS NOT NULL", {agent});
+    if (under_way >= (*document)["concurrency_limit"].integer() || is_paused(tx.db, document->project)) return;
+    start_turn(tx, *document, ChatId(chat.front()));
   }
+}
+
+void start_waiting_turns(Transaction& tx) {
+  for (const auto& agent :
+       tx.db.strings("SELECT agent FROM delivery WHERE run IS NULL GROUP BY agent ORDER BY min(seq)")) {
+    if (free_turns(tx.db) <= 0) return;
+    start_waiting_turns(tx, UserId(agent));
+  }
+}
+
+void admit_turns(Transaction& tx, int64_t at_most) {
+  tx.db.execute("UPDATE admission SET max_turns = ?", {at_most});
+  start_waiting_turns(tx);
+}
+
+bool is_paused(Database& db, const ProjectId& project) {
+  return db.integer("SELECT 1 FROM pause WHERE project IN ('', ?)", {project}) != 0;
 }
 
 void finish_run(Transaction& tx, const RunId& id, const Outcome& outcome) {
@@ -129,14 +151,18 @@ void finish_run(Transaction& tx, const RunId& id, const Outcome& outcome) {
   save_document(tx, *run);
   if (!(*run)["chat_id"]) return;
   close_turn(tx, *run, outcome);
+  // Others can have been waiting for this turn's place only if the server was full.
+  if (free_turns(tx.db) == 1) return start_waiting_turns(tx);
   start_waiting_turns(tx, UserId((*run)["user_id"].text()));
+}
+
+void interrupt_runs(Transaction& tx, const ProjectId& project, const std::string& reason) {
+  for (const auto& run : running_in(tx.db, project)) finish_run(tx, RunId(run.id), {RunStatus::interrupted, reason});
 }
 
 void recover_runs(Transaction& tx) {
   for (const auto& project : list_documents(tx.db, {in_collection({}, "project")})) {
-    for (const auto& run : running_in(tx.db, ProjectId(project.id))) {
-      finish_run(tx, RunId(run.id), {RunStatus::interrupted, "Karsa restarted during this run."});
-    }
+    interrupt_runs(tx, ProjectId(project.id), "Karsa restarted during this run.");
   }
 }
 
@@ -151,6 +177,16 @@ void end_conversations(Transaction& tx, const ChatId& chat, const UserId& agent,
     finish_run(tx, RunId(run), {RunStatus::cancelled, std::string(reason)});
   }
   tx.db.execute(fmt::format("DELETE FROM conversation {}", kWhich), {chat, agent});
+}
+
+void drop_persons_work(Transaction& tx, const ProjectId& project, const Document& person) {
+  tx.db.execute(
+      "DELETE FROM delivery WHERE run IS NULL AND EXISTS (SELECT 1 FROM document WHERE id = message AND project = ?"
+      " AND frontmatter ->> '$._created_by' = ?)",
+      {project, person.id});
+  for (const auto& run : running_in(tx.db, project, field_is("_created_by", person.id))) {
+    finish_run(tx, RunId(run.id), {RunStatus::cancelled, fmt::format("@{} left the project", person.slug())});
+  }
 }
 
 void drop_agents_work(Transaction& tx, const Document& agent) {

@@ -1,6 +1,7 @@
 #include "features/server/server.hpp"
 
 #include "features/ops.hpp"
+#include "features/runs/turns.hpp"
 #include "features/services.hpp"
 
 namespace karsa {
@@ -14,6 +15,7 @@ json::array projects_in_brief(const Call& call) {
         {"id", project.id},
         {"slug", project.slug()},
         {"path", project["path"].value()},
+        {"paused", is_paused(db, ProjectId(project.id))},
         {"agents", db.integer("SELECT count(*) FROM document WHERE project = ? AND collection = 'user'", {project.id})},
         {"running", db.integer("SELECT count(*) FROM document WHERE project = ? AND collection = 'run' AND frontmatter "
                                "->> '$.status' = 'running'",

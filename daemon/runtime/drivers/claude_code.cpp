@@ -37,6 +37,7 @@ class ClaudeCodeDriver : public JsonLinesDriver {
   }
 
   void prompt(const std::string& text) override {
+    count_prompt();
     const auto id = *untaken_.insert(random_uuid()).first;
     // client_composed keeps /commands and @/paths as text.
     send({{"type", "user"},
@@ -83,13 +84,11 @@ class ClaudeCodeDriver : public JsonLinesDriver {
           {kind, result["result"] ? result["result"].string() : json::serialize(result["errors"].value())});
     }
     // A prompt that came too late to steer gets a turn of its own, and the run waits for that one too.
-    if (const auto reply = take_reply(); !reply.empty()) replies_.push_back(reply);
-    if (untaken_.empty())
-      events().end_turn({TurnEnd::Kind::replied, fmt::format("{}", fmt::join(std::exchange(replies_, {}), "\n\n"))});
+    if (untaken_.empty()) events().end_turn({TurnEnd::Kind::replied, take_reply()});
   }
 
   std::set<std::string> untaken_;
-  std::vector<std::string> replies_;
+
   bool working_ = false;
 };
 

@@ -35,11 +35,12 @@ void JsonLinesDriver::said(std::string_view text) {
 }
 
 void JsonLinesDriver::called_tool(std::string description) {
-  reply_.clear();
+  if (prompts_ <= 1) reply_.clear();
   events_.record(EntryKind::tool, std::move(description));
 }
 
 void JsonRpcDriver::prompt(const std::string& text) {
+  count_prompt();
   if (!session_.empty()) return send_prompt(text);
   held_prompts_.push_back(text);
   if (held_prompts_.size() == 1) open_session();

@@ -16,10 +16,15 @@ class JsonLinesDriver : public Driver {
   void send(const json::object& message) { events_.write(json::serialize(message) + "\n"); }
   // Starts the CLI through assets/harnesses/<script>, with its instructions in place.
   Invocation through_script(std::string_view script, std::vector<std::string> arguments) const;
-  // The turn's reply is all that was said since the last tool call.
+  // The reply is all that was said since the last tool call. Once a turn has been steered, nothing more is
+  // dropped, as it may answer the earlier message.
   void said(std::string_view text);
   void called_tool(std::string description);
-  std::string take_reply() { return std::exchange(reply_, {}); }
+  void count_prompt() { ++prompts_; }
+  std::string take_reply() {
+    prompts_ = 0;
+    return std::exchange(reply_, {});
+  }
 
   const DriverSetup& setup() const { return setup_; }
   DriverEvents& events() const { return events_; }
@@ -29,6 +34,7 @@ class JsonLinesDriver : public Driver {
   DriverEvents& events_;
   LineBuffer lines_;
   std::string reply_;
+  int prompts_ = 0;
 };
 
 // Holds prompts back until the session is open.

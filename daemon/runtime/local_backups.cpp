@@ -1,0 +1,76 @@
+#include "runtime/local_backups.hpp"
+
+#include <fcntl.h>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/seal.hpp"
+#include "features/chores/chores.hpp"
+#include "store/migrations.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr const char* kDatabase = "karsa.db";
+constexpr const char* kSecrets = "secrets.sealed";
+constexpr const char* kChecked = "checked";
+
+void sync_file_system(const fs::path& folder) {
+  check(::syncfs(Fd(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)).get()), "sync " + folder.string());
+}
+
+}  // namespace
+
+void LocalBackups::snapshot(const std::string& passphrase) {
+  const auto folder = layout_.backup();
+  fs::remove_all(folder);
+  fs::create_directory(folder);
+  Database(layout_.database(), Database::Mode::writer).execute("VACUUM INTO ?", {(folder / kDatabase).native()});
+  json::object values;
+  Database copy(folder / kDatabase, Database::Mode::reader);
+  for (const auto& secret : list_documents(copy, {in_collection({}, "secret")}))
+    values[secret.id] = keyring_.look_up(SecretId(secret.id));
+  replace_file(folder / kSecrets, seal(json::serialize(values), passphrase));
+}
+
+void LocalBackups::prepare_restore(const std::string& passphrase) {
+  const auto folder = layout_.restore();
+  if (!fs::exists(folder / kDatabase) || !fs::exists(folder / kSecrets))
+    fail(Reason::invalid, "this archive was not made by `karsa backup`");
+  const auto opened = unseal(read_file(folder / kSecrets), passphrase);
+  if (!opened) fail(Reason::forbidden, "the passphrase does not open this backup; nothing was changed");
+  {
+    Database restored(folder / kDatabase, Database::Mode::writer);
+    if (restored.strings("PRAGMA quick_check(1)").at(0) != "ok")
+      fail(Reason::invalid, "the backup's database is damaged; try an older backup");
+    migrate(restored, folder / kDatabase);
+    add_chores_for_all_agents(restored);
+  }
+  const auto values = parse_json(*opened, "the backup's secrets");
+  for (const auto& [id, value] : values.as_object()) keyring_.store(SecretId(id), JsonView(value).string());
+  sync_file_system(folder);
+  replace_file(folder / kChecked, "");
+}
+
+void adopt_restored_state(const Layout& layout) {
+  const auto folder = layout.restore();
+  if (!fs::exists(folder / kChecked)) return;
+  // The server was empty when it was checked. Whatever was made since is kept.
+  const auto aside = layout.state / "replaced";
+  fs::create_directory(aside);
+  const auto adopt = [&](const std::string& name, std::initializer_list<const char*> endings) {
+    if (!fs::exists(folder / name)) return;
+    for (const auto* ending : endings) {
+      if (fs::exists(layout.state / (name + ending)))
+        fs::rename(layout.state / (name + ending), aside / (name + ending));
+    }
+    fs::rename(folder / name, layout.state / name);
+  };
+  adopt("projects", {""});
+  adopt(kDatabase, {"-wal", "-shm", ""});
+  sync_file_system(layout.state);
+  fs::remove_all(folder);
+  log(Severity::info, "a backup has been restored");
+}
+
+}  // namespace karsa
