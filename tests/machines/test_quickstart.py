@@ -23,6 +23,7 @@ def test_the_readmes_first_screen(request, user, systemd):
 
     program, *words = machine.command("cd karsa; PS1='READY$? ' exec bash --norc --noediting", user)
     shell = pexpect.spawn(program, words, encoding="utf-8", timeout=1800, echo=False)
+    request.addfinalizer(lambda: shell.close(force=True))
 
     def enter(line):
         shell.sendline(line)

@@ -222,10 +222,10 @@ class Model:
     """`intercept(handler)` may answer a request itself, and returns true when it has.
     `before_last_piece()` is called in the middle of a reply. While `silent`, replies are empty."""
 
-    def __init__(self, key, certificate=None):
+    def __init__(self, key, certificate=None, port=0):
         self.key, self.requests = key, []
         self.intercept, self.before_last_piece, self.silent = None, None, False
-        self.server = Server(("127.0.0.1", 0), Handler)
+        self.server = Server(("127.0.0.1", port), Handler)
         self.server.model = self
         self.port = self.server.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}"

@@ -1,4 +1,6 @@
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
 import registry as npm
@@ -14,8 +16,12 @@ def registry():
 @pytest.fixture(scope="session")
 def shared(registry):
     """The instance of most tests. They keep apart by having a person and a project each."""
-    instance = Instance(f"npm_registry = {registry.url}\n").start()
-    yield instance
+    instance = Instance(f"npm_registry = {registry.url}\n")
+    if "KARSA_INSTALLED" in os.environ:  # tests/machines runs some of these against the packaged service
+        instance.socket = Path("/run/karsa/karsa.sock")
+        yield instance
+        return
+    yield instance.start()
     instance.stop()
     assert "failed:" not in instance.log()
 

@@ -125,6 +125,9 @@ def test_an_agents_text_cannot_drive_the_terminal(me):
 
 def test_text_from_standard_input_and_usage_errors(me):
     assert me.run("ask", "@shell", "-", input="\ufeffecho a\r\necho b\r\n").stdout == "a\nb\n"
+    assert me.run("ask", "@shell", "echo a", "-", input="echo b").stdout == "a\nb\n"
+    assert "unknown setting" in me.run("app", "install", "command", "--set", "bad=1", code=1).stderr
+    assert len(me.call("app/list")) == 1
     assert me.run("ask", "@shell", "--", "ls", "-d", ".").stdout == ".\n"
     for words in (
         ["ask"],
@@ -165,7 +168,9 @@ def test_on_a_terminal_install_asks_for_the_key_and_chat_has_history_and_reset(m
         chat.expect("> ")
         chat.sendline(typed)
         chat.expect(shown)
-    chat.sendline("/quit")
+    chat.send("\x1b[A\x7f\x7f\x7f8))\r")  # the last line again, edited
+    chat.expect("  48")
+    chat.sendeof()
     chat.expect(pexpect.EOF)
     assert chat.wait() == 0
 

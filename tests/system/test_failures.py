@@ -162,3 +162,23 @@ def test_every_acknowledged_message_is_answered_whenever_the_daemon_dies(start_o
         time.sleep(round / 500)
         me.instance.crash()
     wait_until(lambda: posted == {id for message in me.messages() for id in message.get("_answers", [])})
+
+
+def test_keep_alives_alone_are_a_stall(me, model, tools):
+    def only_pings(handler):
+        handler.start_stream()
+        for _ in range(50):
+            handler.chunk(': waiting\n\nevent: ping\ndata: {"type": "ping"}\n\n')
+            time.sleep(0.2)
+        return True
+
+    model.intercept = only_pings
+    assert "stalled" in failure(me.install("codex", model, settings=["stall_seconds=3"]), "hello", within=9)
+
+
+def test_a_commands_progress_on_standard_error_is_no_stall(me):
+    me.install(
+        "command",
+        settings=["command=for i in 1 2 3 4 5 6; do echo . >&2; sleep .3; done; echo done", "stall_seconds=1"],
+    )
+    assert me.ask("hello") == "done"

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -251,3 +252,15 @@ def test_install_shows_progress_and_takes_only_the_pinned_archive(start_own, reg
         registry.substitute = None
     assert "karsa app enable opencode" in me.ask_and_fail("hello")
     assert "Installing opencode-linux" in me.run("app", "install", "opencode").stderr
+
+
+@pytest.mark.parametrize("app", ["claude-code", "opencode"])  # Codex drops the unfinished answer, and is asked again
+def test_steering_does_not_erase_an_answer_under_way(me, model, tools, app):
+    def steer():
+        model.before_last_piece = None
+        me.call("message/create", frontmatter={"chat_id": me.messages()[0]["chat_id"]}, body="RUN{echo second}")
+        time.sleep(1)
+
+    model.before_last_piece = steer
+    reply = me.install(app, model).ask("SAY{the first answer}")
+    assert "the first answer" in reply and "ran: second" in reply

@@ -43,9 +43,11 @@ def host(tmp_path_factory):
             "-ec",
             f"""
         ip netns add site; ip link add near type veth peer name far netns site
-        ip addr add {OWN}/24 dev near; ip addr add 10.77.0.1/24 dev near; ip link set near up
+        ip addr add {OWN}/24 dev near; ip addr add {OWN}1/24 dev near
+        ip addr add 10.77.0.1/24 dev near; ip link set near up
         ip -n site addr add {PUBLIC}/24 dev far; ip -n site addr add {PRIVATE}/24 dev far; ip -n site link set far up
-        printf '%s\\n' '{PUBLIC} public.test www.public.test' '{PRIVATE} private.test in.public.test' '127.0.0.1 sly.test' >> /etc/hosts
+        printf '%s\\n' '{PUBLIC} public.test www.public.test' >> /etc/hosts
+        printf '%s\\n' '{PRIVATE} private.test in.public.test' '127.0.0.1 sly.test' >> /etc/hosts
         """,
         ],
         check=True,
@@ -81,7 +83,7 @@ def test_auto_opens_public_hosts_and_records_them(me, host, way):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_the_hosts_own_services_are_out_of_reach(me, host, local, way):
-    for name in ("127.0.0.1", "localhost", "sly.test", "[::ffff:127.0.0.1]", "0.0.0.0", "2130706433", OWN):
+    for name in ("127.0.0.1", "localhost", "sly.test", "[::ffff:127.0.0.1]", "0.0.0.0", "2130706433", OWN, OWN + "1"):
         assert "local" != fetch(me, f"http://{name}:{local.port}/", way)
     me.inside(f"curl -s http://127.0.0.1:{local.port}/", code=7)
     me.inside(f"curl -s --noproxy '*' http://{PUBLIC}/", code=7)

@@ -278,3 +278,17 @@ def test_exec_passes_streams_and_the_exit_code(me):
     assert me.run("agent", "exec", "@shell", "--", "echo", "[a,b]", "--json").stdout == "[a,b] --json\n"
     assert "No such file" in me.run("agent", "exec", "@shell", "--", "no-such-program", code=127).stderr
     me.inside("kill -9 $$", code=137)
+
+
+def test_the_folders_above_git_cannot_be_swapped_when_a_grandparent_is_shared(me):
+    me.add_project(folder=me.user.home / "work/client/shop").install("shell")
+    share(me, (me.user.home / "work", True))
+    me.inside("touch ../../beside ../beside here")
+    me.inside("cd ../..; mv client old", code=1)
+    me.inside("touch .git/x", code=1)
+
+
+def test_a_repository_that_the_git_file_names_is_read_only_too(me):
+    me.user.sh("mkdir kept; mv .git kept/bare; echo 'gitdir: ./kept/bare' > .git", cwd=me.path)
+    me.inside("git status; touch kept/other")
+    me.inside("touch kept/bare/hooks/pre-commit || mv kept/bare kept/old || mv kept old", code=1)

@@ -1,9 +1,12 @@
 """HTTP and JSON-RPC on the socket, with clients that behave and clients that do not."""
 
 import json
+import re
+import select
 import subprocess
 import time
 from http.client import HTTPResponse
+from pathlib import Path
 
 import pytest
 from karsa import Client, User
@@ -180,3 +183,43 @@ def test_a_reader_that_falls_behind_loses_nothing(me):
     behind = follow(me)
     ids = [me.call("chat/create", frontmatter={}, body="x" * 100_000)["id"] for _ in range(60)]
     assert [next(behind)["payload"]["id"] for _ in ids] == ids
+
+
+def test_a_deleted_message_is_gone_from_the_event_log(me):
+    cursor = me.call("server/status")["cursor"]
+    chat = me.call("chat/create", frontmatter={})["id"]
+    me.call("message/create", frontmatter={"chat_id": chat}, body="pasted by mistake")
+    assert [event["payload"]["body"] for _, event in zip(range(2), follow(me, f"?cursor={cursor}"))][
+        1
+    ] == "pasted by mistake"
+    me.call("chat/delete", id=chat)
+    assert [event["payload"]["body"] for _, event in zip(range(4), follow(me, f"?cursor={cursor}"))] == [""] * 4
+
+
+def post_without_reading(me, call):
+    body = json.dumps(call).encode()
+    return raw(me, b"POST %s/rpc HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (me.base().encode(), len(body), body))
+
+
+def test_one_callers_slow_reads_and_unread_replies_harm_nobody(start_own):
+    me = start_own()
+    for _ in range(30):
+        me.call("chat/create", frontmatter={}, body="a" * 1_000_000)
+    unread = [post_without_reading(me, [{"method": "karsa/chat/list"}] * 3) for _ in range(20)]
+    assert me.call("chat/list", q="title = 'x'") == []
+    for connection in unread:
+        connection.recv(1)
+    status = Path(f"/proc/{me.instance.pid_of('karsad')}/status").read_text()
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 900_000  # kB; the replies are 1,800 MB
+    slow = {"method": "karsa/chat/list", "params": {"q": " or ".join([f"body like '%{'a' * 120}b'"] * 20)}}
+    unread += [post_without_reading(me, slow) for _ in range(20)]
+    other = Client(me.instance, User.new())
+    assert other.call("project/list") == [] and not select.select(unread[20:], [], [], 0)[0]
+
+
+def test_large_documents_do_not_keep_the_daemon_from_starting(start_own):
+    me = start_own()
+    for _ in range(34):
+        me.call("project/create", frontmatter={"name": "large"}, body="a" * 1_040_000)
+    me.instance.stop()
+    assert me.instance.start() and me.ask("@shell", "echo up") == "up"
