@@ -129,14 +129,14 @@ class ChatSession {
 
   // A line that is too long for the status line is broken at a space.
   void print_whole_lines(LiveRun& run) {
-    const auto columns = terminal_columns(stdout) - kIndent.size() - 1;
+    const auto columns = text_columns();
     for (;;) {
       const auto rest = std::string_view(run.streamed).substr(run.printed);
       auto end = rest.find('\n');
       if (end > columns && rest.size() > columns && screen_.is_interactive())
         end = std::min(rest.rfind(' ', columns), end);
       if (end == std::string_view::npos) return;
-      print_text(run.speaker, end == 0 ? " " : rest.substr(0, end), Style::plain);
+      print_text(run.speaker, end == 0 ? " " : rest.substr(0, end - (rest[end - 1] == '\r' ? 1 : 0)), Style::plain);
       run.printed += end + 1;
     }
   }
@@ -145,9 +145,19 @@ class ChatSession {
   void print_text(const std::string& speaker, std::string_view text, Style style) {
     if (text.empty()) return;
     if (std::exchange(last_speaker_, speaker) != speaker) screen_.print(styled(speaker, Style::bold));
-    for (const auto line : split(text, '\n'))
-      screen_.print(std::string(kIndent) + styled(line.substr(0, line.find_last_not_of('\r') + 1), style));
+    const auto columns = screen_.is_interactive() ? text_columns() : SIZE_MAX;
+    const auto safe = replace_all(printable(text), "\t", "    ");
+    for (auto line : split(safe, '\n')) {
+      do {
+        const auto space = line.size() > columns ? line.rfind(' ', columns) : std::string_view::npos;
+        const auto row = first_bytes(line, std::min(space, columns));
+        screen_.print(std::string(kIndent) + styled(row, style));
+        line.remove_prefix(row.size() + (space == std::string_view::npos ? 0 : 1));
+      } while (!line.empty());
+    }
   }
+
+  static size_t text_columns() { return std::max<size_t>(terminal_columns(stdout), 20) - kIndent.size() - 1; }
 
   void draw() {
     std::string status;
