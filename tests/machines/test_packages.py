@@ -57,11 +57,11 @@ class Server(Container):
         self.sh("useradd -m -s /bin/bash ann; chmod 700 /home/ann")
         self.install()
         self.sh(
-            "git init -q shop; cd shop; umask 077; echo broken > checkout; karsa project add .; karsa app install shell",
+            "git init -q shop; cd shop; umask 077; echo broken > checkout; karsa project add .",
             "ann",
         )
         self.sh(
-            f"""karsa app install claude-code --set base_url={self.model.url}
+            f"""karsa app install shell; karsa app install claude-code --set base_url={self.model.url}
                     id=$(echo {KEY} | karsa secret create --title key --value)
                     karsa app set-key claude-code --env ANTHROPIC_API_KEY --secret $id""",
             "ann",
@@ -79,7 +79,8 @@ class Server(Container):
         )
         subprocess.run(["gpgconf", "--kill", "all"], env=self.signing, check=True)
         self.sh("""rm -f /etc/apt/sources.list.d/*
-                   echo 'deb [signed-by=/srv/repo/karsa.asc] file:/srv/repo/apt ./' > /etc/apt/sources.list; apt-get update""")
+                   echo 'deb [signed-by=/srv/repo/karsa.asc] file:/srv/repo/apt ./' > /etc/apt/sources.list
+                   apt-get update""")
 
     def install(self):
         self.sh(f"apt-get install -y karsa; usermod -aG karsa ann; echo registry={self.npm.url} > /etc/npmrc")
@@ -142,7 +143,8 @@ def test_a_restart_drains_short_runs_resumes_long_ones_and_fails_no_call(server)
     short = server.start("karsa ask @shell 'touch short; sleep 2; echo drained'", "ann")
     calls = server.start(
         """until [ -e stop ]; do karsa chat list > /dev/null
-                              curl -sSf --unix-socket /run/karsa/karsa.sock http://k/rpc -d '{"method": "karsa/project/list"}' > /dev/null
+                              curl -sSf --unix-socket /run/karsa/karsa.sock http://k/rpc \\
+                                -d '{"method": "karsa/project/list"}' > /dev/null
                             done""",
         "ann",
     )
@@ -158,7 +160,8 @@ def test_a_second_account_does_the_same_job_through_sshd(server):
     server.sh("""useradd -m -s /bin/bash bob; useradd -m -s /bin/bash laptop; usermod -p '*' bob
                  runuser -l laptop -c 'ssh-keygen -q -N "" -t ed25519 -f .ssh/id_ed25519'
                  install -D -m 644 /home/laptop/.ssh/id_ed25519.pub /home/bob/.ssh/authorized_keys
-                 printf 'Host work\\n HostName 127.0.0.1\\n User bob\\n StrictHostKeyChecking no\\n BatchMode yes\\n' > /home/laptop/.ssh/config""")
+                 printf 'Host work\\n HostName 127.0.0.1\\n User bob\\n StrictHostKeyChecking no\\n BatchMode yes\\n' \\
+                   > /home/laptop/.ssh/config""")
 
     def remote(script, **options):
         return server.sh(f"export KARSA_HOST=work; {script}", "laptop", **options)
@@ -190,11 +193,13 @@ def test_a_second_account_does_the_same_job_through_sshd(server):
 
 def test_the_man_page_and_the_completions(server):
     assert "set-key" in server.sh("zcat /usr/share/man/man1/karsa.1.gz | man --warnings -l - 2>&1 | grep -v warning:")
-    complete = ". /usr/share/bash-completion/completions/karsa; COMP_WORDS=({}); COMP_CWORD={}; _karsa karsa {}; echo ${{COMPREPLY[*]}}"
+    complete = """. /usr/share/bash-completion/completions/karsa
+                  COMP_WORDS=({}); COMP_CWORD={}; _karsa karsa {}; echo ${{COMPREPLY[*]}}"""
     assert server.sh(complete.format("karsa --json agent ne", 3, "ne")) == "network"
     assert server.sh(complete.format("karsa run log x --f", 4, "--f")) == "--follow"
     assert server.sh("""fish -c 'complete -C "karsa agent ne"' | cut -f1""") == "network"
-    zsh = """zsh -c '_describe() { print -l ${choices%%:*}; }; words=(karsa secret ""); CURRENT=3; . /usr/share/zsh/vendor-completions/_karsa'"""
+    zsh = """zsh -c '_describe() { print -l ${choices%%:*}; }; words=(karsa secret ""); CURRENT=3
+                     . /usr/share/zsh/vendor-completions/_karsa'"""
     assert server.sh(zsh).split() == ["create", "list", "update", "delete"]
 
 

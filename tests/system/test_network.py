@@ -1,4 +1,4 @@
-"""The egress proxy. Its only peers are servers on this namespace's loopback, and a test host in a namespace beside it."""
+"""The egress proxy. Its only peers are on this namespace's loopback, and in a namespace beside it."""
 
 import subprocess
 import sys
