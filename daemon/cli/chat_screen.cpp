@@ -1,5 +1,6 @@
 #include "cli/chat_screen.hpp"
 
+#include <fmt/format.h>
 #include <termios.h>
 #include <unistd.h>
 

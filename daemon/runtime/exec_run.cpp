@@ -1,5 +1,7 @@
 #include "runtime/exec_run.hpp"
 
+#include <fmt/format.h>
+
 #include "runtime/launch_spec.hpp"
 
 namespace karsa {

@@ -1,5 +1,6 @@
 #include "worker/probe.hpp"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

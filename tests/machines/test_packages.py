@@ -42,18 +42,20 @@ class Server(Container):
 
     def __init__(self, release, deb, folder):
         depends = subprocess.check_output(["dpkg-deb", "--field", deb, "Depends"], text=True)
-        self.base = image(release, TOOLS + [entry.split()[0] for entry in depends.split(",")])
+        base = image(release, TOOLS + [entry.split()[0] for entry in depends.split(",")])
         self.deb, self.work = deb, folder
-        super().__init__(self.base)
-        (folder / "gnupg").mkdir(mode=0o700)
+        super().__init__(base)
         self.signing = {"PATH": "/usr/bin:/bin", "GNUPGHOME": str(folder / "gnupg")}
+
+    def set_up(self):
+        (self.work / "gnupg").mkdir(mode=0o700)
         subprocess.run(
             "gpg -q --batch --passphrase '' --quick-generate-key test@karsa.invalid ed25519",
             shell=True,
             env=self.signing,
             check=True,
         )
-        self.publish(deb)
+        self.publish(self.deb)
         self.sh("useradd -m -s /bin/bash ann; chmod 700 /home/ann")
         self.install()
         self.sh(
@@ -101,8 +103,9 @@ def server(request, tmp_path_factory):
         else next(request.getfixturevalue("debs").glob("karsa_*.deb"))
     )
     machine = Server(request.param, deb, folder)
-    yield machine
-    machine.destroy()
+    request.addfinalizer(machine.destroy)
+    machine.set_up()
+    return machine
 
 
 def test_the_main_job_and_its_journal(server):

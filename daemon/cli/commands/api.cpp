@@ -1,4 +1,6 @@
 // karsa call, and karsa reference.
+#include <fmt/format.h>
+
 #include "cli/commands/commands.hpp"
 #include "cli/commands/manual.hpp"
 

@@ -1,5 +1,7 @@
 #include "cli/commands/manual.hpp"
 
+#include <fmt/format.h>
+
 #include "cli/command.hpp"
 
 namespace karsa::cli {

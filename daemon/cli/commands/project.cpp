@@ -1,4 +1,5 @@
 // karsa project …
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "base/accounts.hpp"

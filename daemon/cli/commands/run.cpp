@@ -1,4 +1,6 @@
 // karsa run …
+#include <fmt/format.h>
+
 #include "base/time.hpp"
 #include "cli/commands/commands.hpp"
 

@@ -1,4 +1,5 @@
 // karsa start, stop, status, doctor, pause and the like.
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "cli/commands/commands.hpp"

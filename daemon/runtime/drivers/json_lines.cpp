@@ -1,5 +1,7 @@
 #include "runtime/drivers/json_lines.hpp"
 
+#include <fmt/format.h>
+
 #include "base/utf8.hpp"
 
 namespace karsa {
