@@ -74,6 +74,7 @@ class Container:
                 "-q",
                 "-D",
                 self.root,
+                f"--machine={self.folder.name.replace('_', '0')}",
                 "--register=no",
                 "--keep-unit",
                 "--console=passive",
@@ -84,6 +85,7 @@ class Container:
                 *(["--boot"] if self.systemd else ["--as-pid2", "sleep", "infinity"]),
             ],
             stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
             start_new_session=True,
             preexec_fn=join_cgroups,
         )

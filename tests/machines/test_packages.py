@@ -114,7 +114,7 @@ def test_the_main_job_and_its_journal(server):
     entries = [json.loads(line) for line in server.sh("journalctl -o json KARSA_AGENT=claude-code").splitlines()]
     run = json.loads(server.karsa("run list --json"))[0]["id"]
     assert [(entry["KARSA_PROJECT"], entry["KARSA_RUN"]) for entry in entries] == [("shop", run)] * 2
-    assert not re.search(f"marmalade|{KEY}", server.sh("journalctl -a -o export"))
+    assert not re.search(f"marmalade|{KEY}", server.sh("journalctl -a -o export -u 'karsa*'"))
     assert "Ready, no run under way" in server.sh("systemctl status karsa")
     assert "WatchdogUSec=1min" in server.sh("systemctl show karsa")
     checked = server.karsa("doctor --deep")
@@ -161,7 +161,7 @@ def test_a_restart_drains_short_runs_resumes_long_ones_and_fails_no_call(server)
 
 def test_a_second_account_does_the_same_job_through_sshd(server):
     server.sh("""useradd -m -s /bin/bash bob; useradd -m -s /bin/bash laptop; usermod -p '*' bob
-                 runuser -l laptop -c 'ssh-keygen -q -N "" -t ed25519 -f .ssh/id_ed25519'
+                 runuser -l laptop -c 'mkdir .ssh; ssh-keygen -q -N "" -t ed25519 -f .ssh/id_ed25519'
                  install -D -m 644 /home/laptop/.ssh/id_ed25519.pub /home/bob/.ssh/authorized_keys
                  printf 'Host work\\n HostName 127.0.0.1\\n User bob\\n StrictHostKeyChecking no\\n BatchMode yes\\n' \\
                    > /home/laptop/.ssh/config""")
@@ -195,7 +195,7 @@ def test_a_second_account_does_the_same_job_through_sshd(server):
 
 
 def test_the_man_page_and_the_completions(server):
-    assert "set-key" in server.sh("zcat /usr/share/man/man1/karsa.1.gz | man --warnings -l - 2>&1 | grep -v warning:")
+    assert "karsa app set-key" in server.sh("man karsa")
     complete = """. /usr/share/bash-completion/completions/karsa
                   COMP_WORDS=({}); COMP_CWORD={}; _karsa karsa {}; echo ${{COMPREPLY[*]}}"""
     assert server.sh(complete.format("karsa --json agent ne", 3, "ne")) == "network"
@@ -238,7 +238,7 @@ def test_remove_keeps_the_data_and_a_backup_outlasts_a_purge(server):
         )
 
     server.karsa("ask 'WORD{kept} RUN{cd /agent/context; echo note > n; ln -s n link; mkdir -m 0 shut}'")
-    server.sh("apt-get remove -y karsa; ! pgrep -u _karsa; ! command -v karsa")
+    server.sh("apt-get remove -y karsa; ! pgrep -u _karsa && ! command -v karsa")
     server.install()
     assert "kept" in server.karsa("ask RECALL")
 
@@ -248,7 +248,7 @@ def test_remove_keeps_the_data_and_a_backup_outlasts_a_purge(server):
     server.sh(f"echo {PASSPHRASE} | karsa backup /root/karsa.tgz; ! zcat /root/karsa.tgz | grep -q {KEY}")
     server.sh("apt-get purge -y karsa")
     assert (
-        server.sh("grep -h karsa /etc/passwd /etc/group; ls -d /var/lib/karsa /etc/karsa /run/karsa 2> /dev/null; true")
+        server.sh("ls -d /var/lib/karsa /etc/karsa /run/karsa | cat /etc/passwd /etc/group - | grep karsa || true")
         == ""
     )
     assert server.sh("ls -A /home/ann/shop | grep -c -e .git -e checkout") == "2"

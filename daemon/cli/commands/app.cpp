@@ -61,7 +61,8 @@ std::optional<std::string> ask_for_key(Invocation& invocation, const std::string
         invocation.can_ask() ? ask_secret(fmt::format("{} for {} (Enter to add it later): ", variable, id)) : "";
     if (trim(key).empty()) return variable;
     const auto stored = invocation.call_server(
-        "karsa/secret/create", {{"frontmatter", json::object{{"title", variable + " for " + id}}}, {"value", key}});
+        "karsa/secret/create",
+        {{"frontmatter", json::object{{"title", fmt::format("{} for {}", variable, id)}}}, {"value", key}});
     invocation.call("karsa/app/set-key", {{"id", id}, {"env", variable}, {"secret", stored.at("id")}});
   }
   return std::nullopt;

@@ -15,32 +15,65 @@ void leave_waiting(int signal) {
   ::raise(signal);
 }
 
+// Follows a posted message until each agent that it woke has answered.
+class Answers {
+ public:
+  Answers(Invocation& invocation, JsonView posted)
+      : invocation_(invocation),
+        posted_id_(posted["id"].string()),
+        woke_someone_(awaited_.add(posted)),
+        several_(awaited_.size() > 1),
+        handles_(invocation) {}
+
+  // Returns the exit code once there is one.
+  std::optional<int> take(JsonView event) {
+    if (event["type"] == "karsa/chat/deleted") fail(Reason::not_found, "the chat was deleted");
+    if (event["type"] == "karsa/message/deleted" && event["payload"]["id"] == posted_id_)
+      fail(Reason::not_found, "the message was deleted");
+    const auto message = message_in(event);
+    const auto fields = message["frontmatter"];
+    if (awaited_.settle(message) || (!woke_someone_ && fields["reply_to"] == posted_id_)) {
+      print_answer(message);
+      if (awaited_.empty()) return code_;
+    } else if (fields["kind"] == "notice") {
+      progress_.clear();
+      warn(message["body"].text());
+    } else if (fields["kind"] == "progress") {
+      progress_.show(message["body"].text());
+    }
+    return std::nullopt;
+  }
+
+ private:
+  void print_answer(JsonView message) {
+    progress_.clear();
+    const auto fields = message["frontmatter"];
+    const auto text = (several_ ? handles_.of(fields["_created_by"]) + ": " : "") + message["body"].string();
+    const bool printed = invocation_.printed_json(message.value());
+    if (fields["kind"] != "reply") {
+      warn(text);
+      code_ = 1;
+    } else if (!printed) {
+      say(text);
+    }
+  }
+
+  Invocation& invocation_;
+  std::string posted_id_;
+  Awaited awaited_;
+  bool woke_someone_;
+  bool several_;
+  Handles handles_;
+  ProgressLine progress_;
+  int code_ = 0;
+};
+
 int await_answers(Invocation& invocation, EventFeed& feed, JsonView posted) {
-  Awaited awaited;
-  const bool woke_someone = awaited.add(posted);
-  const bool several = awaited.size() > 1;
-  Handles handles(invocation);
-  ProgressLine progress;
-  int code = 0;
+  Answers answers(invocation, posted);
   ::signal(SIGINT, leave_waiting);
   for (;;) {
-    for (const JsonView event : feed.read()) {
-      if (event["type"] == "karsa/chat/deleted" && !awaited.empty()) fail(Reason::not_found, "the chat was deleted");
-      if (event["type"] == "karsa/message/deleted" && event["payload"]["id"] == posted["id"].text())
-        fail(Reason::not_found, "the message was deleted");
-      const auto message = message_in(event);
-      const auto fields = message["frontmatter"];
-      if (fields["kind"] == "progress") progress.show(message["body"].text());
-      const bool is_answer = awaited.settle(message) || (!woke_someone && fields["reply_to"] == posted["id"].text());
-      if (!is_answer && fields["kind"] != "notice") continue;
-      progress.clear();
-      const auto text =
-          (several && is_answer ? handles.of(fields["_created_by"]) + ": " : "") + message["body"].string();
-      if (fields["kind"] != "reply") warn(text);
-      if (!is_answer) continue;
-      if (!invocation.printed_json(message.value()) && fields["kind"] == "reply") say(text);
-      if (fields["kind"] != "reply") code = 1;
-      if (awaited.empty()) return code;
+    for (const auto& event : feed.read()) {
+      if (const auto code = answers.take(event)) return *code;
     }
   }
 }
