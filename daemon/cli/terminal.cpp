@@ -1,5 +1,6 @@
 #include "cli/terminal.hpp"
 
+#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 #include <boost/locale/utf.hpp>

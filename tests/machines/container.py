@@ -49,9 +49,10 @@ def image(release, packages=()):
 class Container:
     """It has loopback alone, unless it needs this machine's network for apt."""
 
-    def __init__(self, base, systemd=True, network=False):
+    def __init__(self, base, systemd=True, network=False, options=()):
         self.folder = Path(tempfile.mkdtemp(prefix="karsa-machine.", dir="/var/tmp"))
         self.root, self.systemd, self.network = self.folder / "root", systemd, network
+        self.options = options
         subprocess.run(["cp", "-a", base, self.root], check=True)
         # nspawn makes cgroups below its caller's, so it gets one of its own.
         mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
@@ -77,6 +78,7 @@ class Container:
                 f"--machine={self.folder.name.replace('_', '0')}",
                 "--register=no",
                 "--keep-unit",
+                *self.options,
                 "--console=passive",
                 "--link-journal=no",
                 "--timezone=off",

@@ -12,7 +12,11 @@ from model import Model
 
 @pytest.mark.parametrize("user, systemd", [("ann", True), ("root", False)])
 def test_the_readmes_first_screen(request, user, systemd):
-    machine = Container(image("bookworm", ["git"]), systemd=systemd, network=True)
+    # The compiler's cache is shared only to save time.
+    cache = subprocess.check_output(["ccache", "--get-config", "cache_dir"], text=True).strip()
+    machine = Container(
+        image("bookworm", ["git", "ccache"]), systemd, network=True, options=[f"--bind={cache}:/root/.cache/ccache"]
+    )
     request.addfinalizer(machine.destroy)
     npm, model = registry.serve(), Model(KEY)
     subprocess.run(["git", "clone", "-q", "--bare", f"file://{SOURCE}", machine.root / "srv/karsa.git"], check=True)
