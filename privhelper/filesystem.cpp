@@ -149,8 +149,7 @@ void enter_fresh_root(const Instance& instance) {
 
 void add_folders(const std::vector<Folder>& folders, std::span<const Fd> copies) {
   for (size_t at = 0; at < folders.size(); ++at) attach(copies[at], mount_point(folders[at].target));
-  for (size_t at = 0; at < folders.size(); ++at) {
-    const auto& folder = folders[at];
+  for (const auto& folder : folders) {
     if (folder.source != folder.target) continue;  // Karsa's own state
     const bool writable = folder.access == Access::writable;
     const Fd top = open_without_links(AT_FDCWD, folder.target);

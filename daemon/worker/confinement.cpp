@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include <algorithm>
+
 #include "base/accounts.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"

@@ -3,6 +3,8 @@
 #include <fts.h>
 #include <sys/stat.h>
 
+#include <array>
+
 #include "base/fd.hpp"
 
 namespace karsa {
