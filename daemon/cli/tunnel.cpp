@@ -77,7 +77,10 @@ int Tunnel::run_karsa(const std::vector<std::string>& arguments) const {
   words.insert(words.end(),
                {"env", "-u", "KARSA_HOST", shell_word("KARSA_SOCKET=" + remote_socket_.string()), "karsa"});
   std::ranges::transform(arguments, std::back_inserter(words), shell_word);
-  return run_program(std::move(words));
+  // Without a terminal on the server it cannot prompt, and would wait in silence for what is typed here.
+  const auto null = nothing();
+  return run_program(std::move(words),
+                     {.input = is_terminal(stdin) && !is_terminal(stdout) ? null.get() : STDIN_FILENO});
 }
 
 // sshd gives the same answer whether forwarding is off or nothing listens, so the server is asked which it is.

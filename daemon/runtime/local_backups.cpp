@@ -19,6 +19,12 @@ void sync_file_system(const fs::path& folder) {
   check(::syncfs(Fd(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)).get()), "sync " + folder.string());
 }
 
+bool has_work(const fs::path& file) {
+  if (!fs::exists(file)) return false;
+  Database live(file, Database::Mode::reader);
+  return first_document(live, in_collection({}, "project")) || first_document(live, in_collection({}, "secret"));
+}
+
 }  // namespace
 
 void LocalBackups::snapshot(const std::string& passphrase) {
@@ -28,8 +34,16 @@ void LocalBackups::snapshot(const std::string& passphrase) {
   Database(layout_.database(), Database::Mode::writer).execute("VACUUM INTO ?", {(folder / kDatabase).native()});
   json::object values;
   Database copy(folder / kDatabase, Database::Mode::reader);
-  for (const auto& secret : list_documents(copy, {in_collection({}, "secret")}))
-    values[secret.id] = keyring_.look_up(SecretId(secret.id));
+  for (const auto& secret : list_documents(copy, {in_collection({}, "secret")})) {
+    try {
+      auto value = keyring_.look_up(SecretId(secret.id));
+      values[secret.id] = value;
+    } catch (const Error& error) {
+      // One value that is gone already must not cost everyone their backup.
+      if (error.reason() != Reason::not_found) throw;
+      log(Severity::warning, fmt::format("{} has no value, so the backup has none for it", secret.id));
+    }
+  }
   replace_file(folder / kSecrets, seal(json::serialize(values), passphrase));
 }
 
@@ -55,7 +69,12 @@ void LocalBackups::prepare_restore(const std::string& passphrase) {
 void adopt_restored_state(const Layout& layout) {
   const auto folder = layout.restore();
   if (!fs::exists(folder / kChecked)) return;
-  // The server was empty when it was checked. Whatever was made since is kept.
+  // A restore that was broken off before its restart must not replace what people have made since.
+  if (fs::exists(folder / kDatabase) && has_work(layout.database())) {
+    fs::remove(folder / kChecked);
+    return log(Severity::warning,
+               "a restore was broken off and Karsa has been used since, so the backup is not adopted");
+  }
   const auto aside = layout.state / "replaced";
   fs::create_directory(aside);
   const auto adopt = [&](const std::string& name, std::initializer_list<const char*> endings) {

@@ -168,3 +168,20 @@ def test_a_backup_made_while_running_restores_on_another_instance(start_own, mod
         assert me.inside("cat /agent/context/note", agent="claude-code").stdout == "note\n"
     finally:
         elsewhere.stop()
+
+
+def test_a_restore_that_was_broken_off_replaces_nothing_later(start_own):
+    me = start_own()
+    me.call("secret/create", frontmatter={"title": "loses its value"}, value="v")
+    bus = {"DBUS_SESSION_BUS_ADDRESS": f"unix:path={me.instance.root}/run/keyring.sock"}
+    subprocess.run(
+        ["secret-tool", "clear", "xdg:schema", "karsa.Secret"], user="_karsa", group="_karsa", env=bus, check=True
+    )
+    root_of(me.instance).call("server/snapshot", passphrase=PASSPHRASE)
+    assert "has no value" in me.instance.log()
+    state = me.instance.root / "state"
+    (state / "backup").rename(state / "restore")
+    (state / "restore/checked").touch()
+    chat = me.call("chat/create", frontmatter={})
+    me.instance.crash()
+    assert me.call("chat/list") == [chat] and "not adopted" in me.instance.log()

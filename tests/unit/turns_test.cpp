@@ -92,6 +92,17 @@ TEST_F(Turns, DeletingAnAgentAnswersWhatWasWaitingAndFreesItsRoles) {
   EXPECT_THAT(listed("message", "body").back(), HasSubstr("Nobody was woken"));
 }
 
+TEST_F(Turns, ALeaversMessagesGoAndOthersInTheSameTurnStay) {
+  call("member/add", R"({"login": "bob"})");
+  post("a", "first");
+  call("message/create", R"({"frontmatter": {"chat_id": "a"}, "body": "his"})", bob);
+  post("a", "hers");
+  finish();
+  EXPECT_THAT(prompt(), testing::AllOf(HasSubstr("] his"), HasSubstr("] hers")));
+  call("member/remove", R"({"id": "bob"})");
+  EXPECT_THAT(prompt(), testing::AllOf(testing::Not(HasSubstr("] his")), HasSubstr("] hers")));
+}
+
 TEST_F(Turns, SubscribersFollowTheirAgentAndCanBePaused) {
   const auto runner = JsonView(call("app/check", R"({"id": "command"})"))["harness"]["wake"].string();
   const auto agent = id_of(

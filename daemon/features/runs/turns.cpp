@@ -180,12 +180,15 @@ void end_conversations(Transaction& tx, const ChatId& chat, const UserId& agent,
 }
 
 void drop_persons_work(Transaction& tx, const ProjectId& project, const Document& person) {
-  tx.db.execute(
-      "DELETE FROM delivery WHERE run IS NULL AND EXISTS (SELECT 1 FROM document WHERE id = message AND project = ?"
-      " AND frontmatter ->> '$._created_by' = ?)",
+  const auto reason = fmt::format("@{} left the project.", person.slug());
+  const auto turns = tx.db.strings(
+      "DELETE FROM delivery WHERE EXISTS (SELECT 1 FROM document WHERE id = message AND project = ?"
+      " AND frontmatter ->> '$._created_by' = ?) RETURNING run",
       {project, person.id});
+  // A turn may hold other people's messages too, and an interrupted one takes those up again.
+  for (const auto& run : turns) finish_run(tx, RunId(run), {RunStatus::interrupted, reason});
   for (const auto& run : running_in(tx.db, project, field_is("_created_by", person.id))) {
-    finish_run(tx, RunId(run.id), {RunStatus::cancelled, fmt::format("@{} left the project", person.slug())});
+    finish_run(tx, RunId(run.id), {RunStatus::cancelled, reason});
   }
 }
 
