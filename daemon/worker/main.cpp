@@ -5,6 +5,7 @@
 #include "worker/confinement.hpp"
 #include "worker/empty_folder.hpp"
 #include "worker/probe.hpp"
+#include "worker/sql_server.hpp"
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
@@ -14,8 +15,10 @@ int main(int argc, char** argv) try {
     karsa::empty_folder(arguments[1]);
   } else if (arguments.size() == 2 && arguments[0] == "confinement") {
     for (const auto& line : karsa::try_confinement(arguments[1])) std::puts(line.c_str());
+  } else if (arguments.size() == 2 && arguments[0] == "sql") {
+    karsa::serve_sql(arguments[1]);
   } else {
-    std::fputs("usage: karsa-worker probe|empty|confinement DIR\n", stderr);
+    std::fputs("usage: karsa-worker probe|empty|confinement|sql DIR\n", stderr);
     return 2;
   }
   return 0;
