@@ -12,8 +12,17 @@
 
 #include "base/layout.hpp"
 #include "base/log.hpp"
+#include "features/approvals/approvals.hpp"
+#include "features/approvals/warden.hpp"
+#include "features/automation/dispatch.hpp"
+#include "features/notifications/outbox.hpp"
 #include "features/ops.hpp"
+#include "features/runs/queue.hpp"
 #include "net/network.hpp"
+#include "runtime/alarm_clock.hpp"
+#include "runtime/courier.hpp"
+#include "runtime/housekeeper.hpp"
+#include "runtime/local_automation.hpp"
 #include "runtime/local_backups.hpp"
 #include "runtime/local_doctor.hpp"
 #include "runtime/local_host.hpp"
@@ -53,6 +62,19 @@ void prepare_process() {
   ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
+struct Sockets {
+  Fd people;
+  Fd hooks;
+};
+
+Sockets take_sockets() {
+  Sockets sockets;
+  for (int fd = SD_LISTEN_FDS_START, end = fd + ::sd_listen_fds(1); fd < end; ++fd)
+    (::sd_is_socket(fd, AF_UNIX, 0, -1) > 0 ? sockets.people : sockets.hooks) = Fd(fd);
+  if (!sockets.people) fail(Reason::invalid, "karsad was given no socket; use `sudo karsa start`");
+  return sockets;
+}
+
 Fd lock_state(const fs::path& state) {
   Fd folder(check(::open(state.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open " + state.string()));
   if (::flock(folder.get(), LOCK_EX | LOCK_NB) < 0)
@@ -61,7 +83,7 @@ Fd lock_state(const fs::path& state) {
 }
 
 [[noreturn]] void serve(const Layout& layout) {
-  if (::sd_listen_fds(1) != 1) fail(Reason::invalid, "karsad was given no socket; use `sudo karsa start`");
+  auto sockets = take_sockets();
   const auto lock = lock_state(layout.state);
   const auto settings = load_settings(layout.settings / "karsa.conf");
   // It is started in its assets' folder, which it may have no path to when it runs from a build.
@@ -69,7 +91,7 @@ Fd lock_state(const fs::path& state) {
   SystemKeyring keyring(layout.keyring_socket());
   adopt_restored_state(layout);
   Store store(layout.database(), system_time);
-  Network network(settings, store);
+  Network network(settings, layout, store, keyring, std::move(sockets.hooks));
   const StateFolders folders(layout.state);
   const Launcher launcher(layout.helper_socket());
   const auto announce = [&](const ProjectId& project, std::string type, json::value payload) {
@@ -80,16 +102,31 @@ Fd lock_state(const fs::path& state) {
   LocalHost host(context, tools, keyring);
   Runner runner(context, tools, keyring);
   LocalDoctor doctor(context, layout, tools, keyring);
-  LocalBackups backups(layout, keyring);
-  Services services{catalog, keyring, host, doctor, backups, system_time()};
+  LocalAutomation automation(context);
+  LocalBackups backups(layout, keyring, automation);
+  AlarmClock alarms(network.loop(), store);
+  Courier courier(store, keyring, network.web());
+  Housekeeper housekeeper(context, layout);
+  Services services{catalog,    keyring,           host,   doctor,       backups, network.web(),
+                    automation, network.ingress(), layout, system_time()};
   ServiceManager manager(network.loop(), store);
   Workers outside(64, 8);
-  Gate gate(all_ops(), store, outside, services);
+  PolicyWarden warden;
+  Gate gate(all_ops(), store, outside, services, warden);
+  services.gate = &gate;
+
+  store.after_each_write(dispatch_events);
 
   store.on_commit([&](std::vector<Event> events) {
     network.loop().post([&, events = std::move(events)] {
       for (const auto& event : events) runner.handle(event);
-      for (const auto& event : events) network.publish(event);
+      for (const auto& event : events) {
+        network.publish(event);
+        alarms.handle(event);
+        automation.handle(event);
+        courier.handle(event);
+      }
+      housekeeper.handle(events);
       manager.report(runner.running());
     });
   });
@@ -97,10 +134,17 @@ Fd lock_state(const fs::path& state) {
     refresh_uids(tx);
     admit_turns(tx, 0);
     recover_runs(tx);
+    recover_approvals(tx);
+    recover_outbox(tx);
     admit_turns(tx, settings.max_live_harnesses);
   });
-  outside.run([&] { host.do_chores(); });
-  network.serve(gate, runner, Fd(SD_LISTEN_FDS_START));
+  alarms.ring();
+  outside.run([&] {
+    host.do_chores();
+    housekeeper.note_audit_head();
+    housekeeper.remove_unrecorded_files(services.started_at);
+  });
+  network.serve(gate, runner, std::move(sockets.people));
   log(Severity::info, "karsad " KARSA_VERSION " is ready");
   manager.ready();
 
@@ -110,6 +154,7 @@ Fd lock_state(const fs::path& state) {
   });
   // Once the queued writes are on disk, the rest is left as a crash would leave it, which every start copes with.
   store.write_and_wait([](Transaction& /*tx*/) {});
+  housekeeper.note_audit_head();
   log(Severity::info, "karsad has stopped");
   std::quick_exit(0);
 }

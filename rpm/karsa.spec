@@ -37,12 +37,14 @@ Source0:        karsa-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  boost-devel >= 1.81
+BuildRequires:  cctz-devel
 BuildRequires:  cli11-devel
 BuildRequires:  cmake >= 3.25
 BuildRequires:  gcc-c++ >= 12
 BuildRequires:  ninja-build
 BuildRequires:  pkgconfig(fmt)
 BuildRequires:  pkgconfig(libcap)
+BuildRequires:  pkgconfig(libical)
 BuildRequires:  pkgconfig(libseccomp)
 BuildRequires:  pkgconfig(libsecret-1)
 BuildRequires:  pkgconfig(libsystemd)
@@ -60,8 +62,10 @@ Requires:       gnome-keyring
 Requires:       gzip
 # By path, because the package that has it is named differently from one release to the next.
 Requires:       /usr/bin/npm
+Requires:       /usr/bin/esbuild
 Requires:       shadow-utils
 Requires:       tar
+Requires:       tzdata
 Requires(post): coreutils
 Requires(post): shadow-utils
 Requires(preun): shadow-utils

@@ -1,11 +1,20 @@
 // What an op's handler gets. Handlers are plain synchronous code over a transaction.
 #pragma once
 
+#include <functional>
+
 #include "api/caller.hpp"
+#include "base/error.hpp"
 
 namespace karsa {
 
 struct Services;  // what features need from outside the store; they declare it and main fills it
+
+// In an Error's data: its message quotes outside text, from there.
+inline constexpr const char* kOutsideSource = "outside";
+inline Error::Data source_data(const std::string& source) {
+  return source.empty() ? Error::Data{} : Error::Data{{kOutsideSource, source}};
+}
 
 struct Call {
   using Step = std::function<json::value(Call&)>;
@@ -15,7 +24,14 @@ struct Call {
   Services& services;
   const Caller& caller;
   ProjectId project;  // empty on a server-wide base
+  std::string_view method;
+
+  // Set by the handler.
   Effect effect;
+  std::function<void()> catch_up;
+  std::string outside_source;    // the result holds outside text, from here
+  bool is_unrepeatable = false;  // a retry must not run the effect again, even if its result was lost
+  bool is_confidential = false;  // the result is shown once, and stored nowhere
 
   // For an op that must wait on the outside. Once this step has committed, `outside` runs on a thread of its own,
   // and the step that it returns gives the result, in a new transaction. Write `return call.then(...)`.
@@ -23,14 +39,8 @@ struct Call {
     effect = std::move(outside);
     return nullptr;
   }
-
   // For an op whose result stands, but whose reply should wait until the outside has caught up with it.
-  void before_reply(std::function<void()> outside) {
-    effect = [outside = std::move(outside)] {
-      outside();
-      return Step();
-    };
-  }
+  void before_reply(std::function<void()> outside) { catch_up = std::move(outside); }
 };
 
 }  // namespace karsa

@@ -10,26 +10,29 @@ UserId person_id(std::string_view login) { return UserId("user_" + sha256(login)
 
 Caller Caller::person(Account account) {
   auto id = person_id(account.name);
-  return {std::move(id), std::move(account), {}, {}};
+  return {std::move(id), std::move(account)};
 }
 
-void enrol(Transaction& tx, const Account& account) {
+void enrol(Transaction& tx, const Account& account, std::string_view timezone) {
   const auto id = person_id(account.name);
+  json::object facts{{"_uid", account.uid}, {"_home", account.home}};
+  if (!timezone.empty()) facts["_reported_timezone"] = timezone;
   if (auto person = find_document(tx.db, id.str())) {
-    if ((*person)["_uid"].integer() == account.uid) return;
-    person->frontmatter["_uid"] = account.uid;
+    if (std::ranges::all_of(facts, [&](const auto& fact) { return (*person)[fact.key()].value() == fact.value(); }))
+      return;
+    merge_patch(person->frontmatter, facts);
     return save_document(tx, *person);
   }
   auto handle = to_lower(account.name);
   std::ranges::replace_if(
       handle, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
   if (resolve_document(tx.db, in_collection({}, "user"), handle)) handle += fmt::format("-{}", account.uid);
-  Document person{
-      id.str(),
-      {},
-      "user",
-      {{"_slug", handle}, {"name", account.name}, {"kind", "person"}, {"_login", account.name}, {"_uid", account.uid}},
-      ""};
+  Document person{id.str(),
+                  {},
+                  "user",
+                  {{"_slug", handle}, {"name", account.name}, {"kind", "person"}, {"_login", account.name}},
+                  ""};
+  merge_patch(person.frontmatter, facts);
   insert_document(tx, person, id);
 }
 
@@ -49,7 +52,7 @@ Condition projects_of(const Caller& caller) {
 
 ProjectId enter_project(Database& db, const Caller& caller, std::string_view reference) {
   // A call that was on its way when the run ended must not take effect.
-  if (!caller.is_person() && get_document(db, caller.run.str())["status"] != "running") {
+  if (!caller.is_person() && !caller.approval && get_document(db, caller.run.str())["status"] != "running") {
     fail(Reason::forbidden, "this run has ended; an agent has no access between its runs");
   }
   if (reference.empty()) return caller.project;

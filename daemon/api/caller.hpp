@@ -1,6 +1,8 @@
 // Who is calling, and which projects they may enter.
 #pragma once
 
+#include <optional>
+
 #include "base/accounts.hpp"
 #include "store/documents.hpp"
 
@@ -8,11 +10,14 @@ namespace karsa {
 
 struct Caller {
   UserId user;
-  // A person: the account behind the socket.
+  // A person: the account behind the socket, and the time zone that their client reports.
   std::optional<Account> account;
   // An agent: the run whose sandbox the call came from, and its project.
   RunId run;
   ProjectId project;
+  std::string timezone;
+  // Set while the daemon carries out a call that a person has approved.
+  ApprovalId approval;
 
   // A person is known by login name, which stays the same when their state moves to another machine.
   static Caller person(Account account);
@@ -23,10 +28,11 @@ struct Caller {
 // The id of the person with this login name, whether or not they have called yet.
 UserId person_id(std::string_view login);
 // Gives the person a document, or brings it up to date.
-void enrol(Transaction& tx, const Account& account);
-
+void enrol(Transaction& tx, const Account& account, std::string_view timezone = "");
 // At start-up. After a restore, or a change of accounts, an old uid may be someone else's.
 void refresh_uids(Transaction& tx);
+// What is a person's alone, such as their notifications, is kept and streamed as a project of its own would be.
+inline ProjectId private_space_of(const UserId& person) { return ProjectId(person.str()); }
 
 Condition projects_of(const Caller& caller);
 // The project that a call's base names. Others' projects do not exist, as far as the caller can tell.

@@ -1,24 +1,33 @@
 #include "api/gate.hpp"
 
+#include <future>
+
 #include "base/digest.hpp"
+#include "base/enums.hpp"
 #include "base/log.hpp"
 
 namespace karsa {
 
 // One call on its way through: a step in a transaction, perhaps an effect outside, then the next step.
 struct Gate::Passage {
+  Passage(Request given, const Op& op, Done on_done)
+      : request(std::move(given)),
+        attempt{request, op, {op.floor}},
+        done(std::move(on_done)),
+        writes(op.mode != Mode::read) {}
+
+  bool is_watched() const { return !request.caller.is_person() || request.caller.approval; }
+
   Request request;
-  const Op& op;
+  Attempt attempt;
   Done done;
+  bool writes;
+  bool is_concluded = false;
+  bool is_unrepeatable = false;
   Call::Step step;
   Call::Effect effect;
-  json::value result;
-
-  void refuse(const std::exception_ptr& thrown) const {
-    auto error = to_error(thrown);
-    if (error.reason() == Reason::internal) log(Severity::error, fmt::format("{} failed: {}", op.name, error.what()));
-    done(std::move(error));
-  }
+  std::function<void()> catch_up;
+  Answer answer;
 };
 
 namespace {
@@ -27,7 +36,9 @@ constexpr auto kRememberReplies = std::chrono::hours(24);
 constexpr size_t kMaxKeyBytes = 255;
 
 void admit(const Request& request, const Op& op) {
-  if (op.access != Access::members && !request.caller.is_person()) {
+  if (op.access == Access::agents && request.caller.is_person())
+    fail(Reason::forbidden, "only an agent may call {}", op.name);
+  if (op.access >= Access::people && !request.caller.is_person()) {
     fail(Reason::forbidden, "only a person may call {}; ask one in the chat", op.name);
   }
   if (op.access == Access::root && !request.caller.is_root())
@@ -36,7 +47,10 @@ void admit(const Request& request, const Op& op) {
     fail(Reason::invalid, "{} works on a project; post it to /project/<id or slug>/rpc", op.name);
   }
   if ((op.mode == Mode::session) != request.opens_session) {
-    fail(Reason::invalid, "{} is served at <base>/{}", op.name, op.mode == Mode::session ? "exec" : "rpc");
+    fail(Reason::invalid, "{} is served at <base>/{}", op.name,
+         op.mode != Mode::session             ? "rpc"
+         : op.name.starts_with("karsa/file/") ? "files"
+                                              : "exec");
   }
   if (request.idempotency_key.size() > kMaxKeyBytes) {
     fail(Reason::too_large, "the Idempotency-Key is longer than {} bytes", kMaxKeyBytes);
@@ -58,13 +72,15 @@ std::optional<json::value> remembered_reply(Transaction& tx, const Request& requ
   if (earlier.text(0) != digest_of(request, project)) {
     fail(Reason::conflict, "this Idempotency-Key was used for a different request; use a new key for each");
   }
+  if (earlier.text(1).empty())
+    fail(Reason::uncertain,
+         "this call was begun before, and its result was lost; check whether it took effect before you make it again");
   return parse_json_or_null(earlier.text(1));
 }
 
-void remember_reply(Transaction& tx, const Request& request, const ProjectId& project, const json::value& result) {
-  tx.db.execute(
-      "INSERT INTO remembered_reply VALUES (?, ?, ?, ?, ?)",
-      {request.caller.user, request.idempotency_key, digest_of(request, project), json::serialize(result), tx.now});
+void remember_reply(Transaction& tx, const Request& request, const ProjectId& project, std::string_view result) {
+  tx.db.execute("INSERT OR REPLACE INTO remembered_reply VALUES (?, ?, ?, ?, ?)",
+                {request.caller.user, request.idempotency_key, digest_of(request, project), result, tx.now});
 }
 
 }  // namespace
@@ -73,57 +89,110 @@ void Gate::call(Request request, Done done) {
   const Op* op = nullptr;
   try {
     op = &registry_.find(request.method);
-    admit(request, *op);
   } catch (const Error& error) {
     return done(error);
   }
-  take_step(std::make_shared<Passage>(Passage{std::move(request), *op, std::move(done), {}, {}, {}}));
+  const auto passage = std::make_shared<Passage>(std::move(request), *op, std::move(done));
+  try {
+    admit(passage->request, *op);
+  } catch (const Error&) {
+    return refuse(passage, std::current_exception());
+  }
+  take_step(passage);
 }
 
-void Gate::take_step(const std::shared_ptr<Passage>& passage) {
+Reply Gate::call_and_wait(Request request) {
+  const auto reply = std::make_shared<std::promise<Reply>>();
+  call(std::move(request), [reply](Reply got) { reply->set_value(std::move(got)); });
+  return reply->get_future().get();
+}
+
+void Gate::take_step(const Shared& passage) {
   auto work = [this, passage](Transaction& tx) { execute(*passage, tx); };
   auto after = [this, passage](const std::exception_ptr& failure) {
-    if (failure) return passage->refuse(failure);
-    if (passage->effect) return go_outside(passage);
-    passage->done(std::move(passage->result));
+    failure ? refuse(passage, failure) : go_on(passage);
   };
-  if (passage->op.mode == Mode::read) {
-    store_.read(std::move(work), std::move(after), passage->request.caller.user);
-  } else {
+  if (passage->writes) {
     store_.write(std::move(work), std::move(after));
+  } else {
+    store_.read(std::move(work), std::move(after), passage->request.caller.user);
   }
 }
 
 // Rights are judged in the same transaction as the step, and so again after every wait.
 void Gate::execute(Passage& passage, Transaction& tx) {
   const auto& request = passage.request;
-  const bool writes = passage.op.mode != Mode::read;
-  if (writes && request.caller.is_person()) enrol(tx, *request.caller.account);
-  Call call{tx, services_, request.caller, enter_project(tx.db, request.caller, request.project), {}};
-  const bool keyed = writes && !request.idempotency_key.empty();
-  if (auto earlier = keyed ? remembered_reply(tx, request, call.project) : std::nullopt) {
-    passage.result = std::move(*earlier);
+  const auto& caller = request.caller;
+  const auto& op = passage.attempt.op;
+  if (passage.writes && caller.is_person() && !caller.approval) enrol(tx, *caller.account, caller.timezone);
+  Call call{tx, services_, caller, enter_project(tx.db, caller, request.project), request.method};
+  tx.cause = warden_.cause_of(tx.db, caller);
+
+  const bool keyed = op.mode != Mode::read && !request.idempotency_key.empty();
+  auto earlier = keyed && !passage.is_unrepeatable ? remembered_reply(tx, request, call.project) : std::nullopt;
+  const bool is_retry = earlier.has_value();
+  passage.attempt.is_repeat = is_retry;
+  if (!earlier && passage.is_watched() && !passage.step) earlier = warden_.admit(call, passage.attempt);
+  auto& result = passage.answer.result;
+  result = earlier ? std::move(*earlier) : passage.step ? passage.step(call) : op.run(call, request.params);
+  if (call.catch_up) passage.catch_up = std::move(call.catch_up);
+  passage.effect = std::move(call.effect);
+  if (passage.effect) {
+    passage.is_unrepeatable = call.is_unrepeatable;
+    if (keyed && call.is_unrepeatable) remember_reply(tx, request, call.project, "");
+    if (passage.is_watched() && passage.writes) warden_.going_outside(call, passage.attempt);
     return;
   }
-  passage.result = passage.step ? passage.step(call) : passage.op.run(call, request.params);
-  passage.effect = std::move(call.effect);
+  if (!call.outside_source.empty() && passage.is_watched()) passage.answer.foreign_source = call.outside_source;
   // A call that changed no document has nothing that a second one would double.
-  if (keyed && !passage.result.is_null() && (!tx.events.empty() || passage.step))
-    remember_reply(tx, request, call.project, passage.result);
+  if (keyed && !is_retry && !call.is_confidential && (!tx.events.empty() || passage.step))
+    remember_reply(tx, request, call.project, json::serialize(result));
+  passage.is_concluded = !passage.is_watched() || passage.writes;
+  if (passage.is_watched() && passage.writes) warden_.conclude(call, passage.attempt, passage.answer);
 }
 
-void Gate::go_outside(const std::shared_ptr<Passage>& passage) {
+void Gate::go_on(const Shared& passage) {
+  passage->attempt.has_begun = true;
+  if (passage->effect || passage->catch_up) return go_outside(passage);
+  if (passage->is_concluded) return passage->done(std::move(passage->answer));
+  // What an agent has read is on record, and its run marked if need be, before it gets the result.
+  passage->writes = true;
+  passage->step = [&answer = passage->answer](Call& /*call*/) { return std::move(answer.result); };
+  take_step(passage);
+}
+
+void Gate::go_outside(const Shared& passage) {
+  const auto& caller = passage->request.caller;
+  // The call that approved this one is waiting on a thread of the same person's share.
+  auto owner = caller.approval ? caller.approval.str() : caller.user.str();
   outside_.run(
       [this, passage] {
+        const auto effect = std::exchange(passage->effect, nullptr);
         try {
-          passage->step = std::exchange(passage->effect, nullptr)();
+          if (const auto catch_up = std::exchange(passage->catch_up, nullptr)) catch_up();
+          if (effect) passage->step = effect();
+          passage->attempt.has_acted = passage->is_unrepeatable;
         } catch (const std::exception&) {
-          return passage->refuse(std::current_exception());
+          return refuse(passage, std::current_exception());
         }
-        if (passage->step) return take_step(passage);
-        passage->done(std::move(passage->result));
+        effect ? take_step(passage) : go_on(passage);
       },
-      passage->request.caller.user.str());
+      std::move(owner));
+}
+
+void Gate::refuse(const Shared& passage, const std::exception_ptr& thrown) {
+  const auto error = std::make_shared<Error>(to_error(thrown));
+  if (error->reason() == Reason::internal)
+    log(Severity::error, fmt::format("{} failed: {}", passage->attempt.op.name, error->what()));
+  if (!passage->is_watched()) return passage->done(*error);
+  store_.write(
+      [this, passage, thrown, error](Transaction& tx) {
+        const auto& request = passage->request;
+        Call call{tx, services_, request.caller, request.caller.project, request.method};
+        tx.cause = warden_.cause_of(tx.db, request.caller);
+        *error = warden_.refuse(call, passage->attempt, thrown);
+      },
+      [passage, error](const std::exception_ptr& failure) { passage->done(failure ? to_error(failure) : *error); });
 }
 
 }  // namespace karsa

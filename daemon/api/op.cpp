@@ -14,8 +14,22 @@ Op& Registry::insert(Op op) {
   return place->second;
 }
 
+bool Registry::has_family(std::string_view noun) const {
+  const auto family = fmt::format("karsa/{}/", noun);
+  const auto next = ops_.lower_bound(family);
+  return next != ops_.end() && next->first.starts_with(family);
+}
+
 const Op& Registry::find(std::string_view name) const {
-  if (const auto found = ops_.find(name); found != ops_.end()) return found->second;
+  auto found = ops_.find(name);
+  if (found != ops_.end()) return found->second;
+  if (const auto parts = split(name, '/'); parts.size() == 3 && parts[0] == "karsa" && !has_family(parts[1]))
+    found = ops_.find(fmt::format("karsa/*/{}", parts[2]));
+  if (found == ops_.end()) refuse_unknown(name);
+  return found->second;
+}
+
+void Registry::refuse_unknown(std::string_view name) const {
   const auto family = name.substr(0, name.rfind('/') + 1);
   std::vector<std::string_view> siblings;
   for (const auto& [known, op] : ops_) {
@@ -23,12 +37,18 @@ const Op& Registry::find(std::string_view name) const {
   }
   const auto hint =
       siblings.empty() ? "karsa/op/list lists them" : fmt::format("there are {}", fmt::join(siblings, ", "));
-  fail(Reason::not_found, "there is no method '{}'; {}", excerpt(name, 80), hint);
+  throw Error(Reason::not_found, fmt::format("there is no method '{}'; {}", excerpt(name, 80), hint),
+              {{"method", excerpt(name, 80)}});
 }
 
 json::value describe(const Op& op) {
-  json::object description{{"name", op.name},          {"help", op.help},          {"access", name_of(op.access)},
-                           {"mode", name_of(op.mode)}, {"base", name_of(op.base)}, {"params", schema_of(op.params)}};
+  json::object description{{"name", op.name},
+                           {"help", op.help},
+                           {"access", name_of(op.access)},
+                           {"mode", name_of(op.mode)},
+                           {"base", name_of(op.base)},
+                           {"class", name_of(op.floor)},
+                           {"params", schema_of(op.params)}};
   if (!op.collection.empty()) description["collection"] = op.collection;
   return description;
 }

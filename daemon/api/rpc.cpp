@@ -7,20 +7,12 @@ namespace {
 
 constexpr size_t kMaxBatchCalls = 1000;
 
-// JSON-RPC's own codes. Karsa's errors are told apart by their reason.
-enum Code : int16_t {
-  kParseError = -32700,
-  kBadRequest = -32600,
-  kNoMethod = -32601,
-  kBadParams = -32602,
-  kInternal = -32603,
-  kRefused = -32000
-};
-
 using Done = std::function<void(std::string)>;
 
 json::object error_with_code(const Error& error, Code code) {
-  return {{"code", code}, {"message", error.what()}, {"data", json::object{{"reason", name_of(error.reason())}}}};
+  json::object data{{"reason", name_of(error.reason())}};
+  for (const auto& [key, value] : error.data()) data[key] = value;
+  return {{"code", code}, {"message", error.what()}, {"data", std::move(data)}};
 }
 
 std::string reply_text(const json::value& id, std::string_view key, const json::value& content) {
@@ -51,17 +43,20 @@ void serve_call(Gate& gate, Request request, json::value call, Charge& charge, D
   } catch (const Error& error) {
     return done(reply_text(id, "error", error_with_code(error, kBadRequest)));
   }
-  const bool known = gate.knows(request.method);
-  gate.call(std::move(request), [id = std::move(id), known, &charge, done = std::move(done)](const Reply& reply) {
+
+  gate.call(std::move(request), [id = std::move(id), &charge, done = std::move(done)](const Reply& reply) {
     const auto* error = std::get_if<Error>(&reply);
     if (error == nullptr) {
-      auto text = reply_text(id, "result", std::get<json::value>(reply));
+      const auto& answer = std::get<Answer>(reply);
+      auto text = reply_text(id, "result", answer.result);
+      if (!answer.foreign_source.empty())
+        text.insert(text.size() - 1, R"(,"outside":)" + json::serialize(json::string(answer.foreign_source)));
       if (charge.add(text.size())) return done(std::move(text));
       return done(reply_text(id, "error",
                              to_json(Error(Reason::too_large, fmt::format("the call ran, but its reply was dropped: {}",
                                                                           Charge::kRefusal)))));
     }
-    done(reply_text(id, "error", known ? to_json(*error) : error_with_code(*error, kNoMethod)));
+    done(reply_text(id, "error", to_json(*error)));
   });
 }
 
@@ -95,6 +90,7 @@ class Batch : public std::enable_shared_from_this<Batch> {
 }  // namespace
 
 json::object to_json(const Error& error) {
+  if (error.data().contains("method")) return error_with_code(error, kNoMethod);
   if (error.reason() == Reason::invalid) return error_with_code(error, kBadParams);
   return error_with_code(error, error.reason() == Reason::internal ? kInternal : kRefused);
 }

@@ -16,17 +16,20 @@ bool has_type(const json::value& value, JsonType type) {
     case JsonType::boolean: return value.is_bool();
     case JsonType::object: return value.is_object();
     case JsonType::array: return value.is_array();
+    case JsonType::any: return true;
   }
   return false;
 }
 
 json::object schema_of(const Field& field) {
   auto schema = field.type == JsonType::object && !field.inner.empty() ? karsa::schema_of(field.inner) : json::object{};
-  schema["type"] = name_of(field.type);
+  if (field.type != JsonType::any) schema["type"] = name_of(field.type);
+  if (field.type == JsonType::array)
+    schema["items"] = field.inner.empty() ? json::object{} : schema_of(field.inner.front());
   if (!field.help.empty()) schema["description"] = field.help;
   if (field.stamped) schema["readOnly"] = true;
   if (!field.choices.empty()) schema["enum"] = json::array(field.choices.begin(), field.choices.end());
-  if (field.type == JsonType::array && !field.inner.empty()) schema["items"] = schema_of(field.inner.front());
+
   return schema;
 }
 

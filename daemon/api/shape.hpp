@@ -9,7 +9,7 @@
 namespace karsa {
 
 // Named as in JSON Schema.
-BOOST_DEFINE_ENUM_CLASS(JsonType, string, integer, number, boolean, object, array)
+BOOST_DEFINE_ENUM_CLASS(JsonType, string, integer, number, boolean, object, array, any)
 
 struct Field {
   std::string_view name;

@@ -4,21 +4,27 @@
 #include <fmt/core.h>
 #include <boost/describe/enum.hpp>
 
+#include <map>
 #include <stdexcept>
 #include <string>
 
 namespace karsa {
 
 BOOST_DEFINE_ENUM_CLASS(Reason, invalid, not_found, forbidden, conflict, too_large, unavailable, keyring_locked,
-                        internal)
+                        approval_pending, uncertain, fn_failed, internal)
 
 class Error : public std::runtime_error {
  public:
-  Error(Reason reason, const std::string& message) : std::runtime_error(message), reason_(reason) {}
+  using Data = std::map<std::string, std::string>;
+
+  Error(Reason reason, const std::string& message, Data data = {})
+      : std::runtime_error(message), reason_(reason), data_(std::move(data)) {}
   Reason reason() const { return reason_; }
+  const Data& data() const { return data_; }
 
  private:
   Reason reason_;
+  Data data_;
 };
 
 template <class... Args>

@@ -1,6 +1,8 @@
 #include "base/ids.hpp"
 
 #include <sys/random.h>
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
 
 #include "base/fd.hpp"
 
@@ -15,5 +17,7 @@ std::string random_text(size_t length) {
 }
 
 std::string new_id(std::string_view prefix) { return fmt::format("{}_{}", prefix, random_text(14)); }
+
+std::string random_uuid() { return boost::uuids::to_string(boost::uuids::random_generator()()); }
 
 }  // namespace karsa

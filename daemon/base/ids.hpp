@@ -12,6 +12,7 @@ namespace karsa {
 // Lower-case letters and digits, five random bits each.
 std::string random_text(size_t length);
 std::string new_id(std::string_view prefix);
+std::string random_uuid();
 
 template <class Kind>
 class Id {
@@ -33,6 +34,12 @@ using ChatId = Id<struct ChatKind>;
 using MessageId = Id<struct MessageKindTag>;
 using RunId = Id<struct RunKind>;
 using SecretId = Id<struct SecretKind>;
+using TaskId = Id<struct TaskKind>;
+using ChainId = Id<struct ChainKind>;
+using ApprovalId = Id<struct ApprovalKindTag>;
+using FnId = Id<struct FnKind>;
+using FileId = Id<struct FileKind>;
+using SubscriberId = Id<struct SubscriberKind>;
 
 }  // namespace karsa
 

@@ -1,5 +1,7 @@
 #include "base/json.hpp"
 
+#include <fmt/format.h>
+#include <algorithm>
 #include "base/error.hpp"
 
 namespace karsa {
@@ -64,6 +66,23 @@ void merge_patch(json::object& target, const json::object& patch) {
       target[key] = value;
     }
   }
+}
+
+std::vector<std::string> JsonView::strings() const {
+  std::vector<std::string> texts;
+  for (const JsonView item : items()) texts.push_back(item.string());
+  return texts;
+}
+
+std::string canonical_json(const json::value& value) {
+  std::vector<std::string> parts;
+  for (const auto& item : JsonView(value).items()) parts.push_back(canonical_json(item));
+  if (value.is_array()) return fmt::format("[{}]", fmt::join(parts, ","));
+  if (!value.is_object()) return json::serialize(value);
+  for (const auto& [key, member] : value.get_object())
+    parts.push_back(json::serialize(json::string(key)) + ":" + canonical_json(member));
+  std::ranges::sort(parts);
+  return fmt::format("{{{}}}", fmt::join(parts, ","));
 }
 
 }  // namespace karsa

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace karsa {
 
@@ -25,8 +26,10 @@ class JsonView {
   std::string_view text() const;
   std::string string() const { return std::string(text()); }
   int64_t integer(int64_t otherwise = 0) const;
+  double number(double otherwise = 0) const { return value().is_number() ? value().to_number<double>() : otherwise; }
   bool is_true() const { return value().is_bool() && value().get_bool(); }
   std::span<const json::value> items() const;
+  std::vector<std::string> strings() const;
   const json::object& object() const;
   const json::value& value() const;
   // False for null and for what is absent.
@@ -43,5 +46,11 @@ json::value parse_json(std::string_view text, std::string_view what);
 json::value parse_json_or_null(std::string_view text, json::storage_ptr storage = {});
 // RFC 7386.
 void merge_patch(json::object& target, const json::object& patch);
+
+// The same text for the same value, in whatever order its keys were given.
+std::string canonical_json(const json::value& value);
+
+// Null for empty text, which a merge patch reads as "remove".
+inline json::value text_or_null(std::string_view text) { return text.empty() ? json::value() : json::value(text); }
 
 }  // namespace karsa

@@ -23,6 +23,10 @@ struct Layout {
   fs::path helper_socket() const { return run / "privhelper.sock"; }
   fs::path keyring_socket() const { return run / "keyring.sock"; }
   fs::path database() const { return state / "karsa.db"; }
+  fs::path files() const { return state / "files"; }
+  // The audit chain's last known row, kept apart from the database that holds the chain.
+  fs::path audit_head() const { return state / "audit-head"; }
+  fs::path ingress_address() const { return state / "ingress-address"; }
   // Where `karsa backup` and `karsa restore` meet the daemon.
   fs::path backup() const { return state / "backup"; }
   fs::path restore() const { return state / "restore"; }

@@ -116,7 +116,9 @@ bool NetworkPolicy::may_look_up(const Destination& destination) const {
 }
 
 bool NetworkPolicy::may_dial(const Destination& destination, AddressKind address) const {
-  if (address == AddressKind::public_host && mode == NetworkMode::open) return true;
+  const auto fits = [&](const Destination& rule) { return covers(rule, destination); };
+  if (address == AddressKind::public_host && (mode == NetworkMode::open || std::ranges::any_of(familiar, fits)))
+    return true;
   return std::ranges::any_of(allow, [&](const Destination& rule) {
     if (!covers(rule, destination)) return false;
     // Whoever controls a name controls where it points, so only `localhost:PORT` opens this machine's loopback,
@@ -132,6 +134,19 @@ std::vector<uint16_t> NetworkPolicy::forwarded_ports() const {
     if (rule.host == "localhost" && std::ranges::count(ports, rule.port) == 0) ports.push_back(rule.port);
   }
   return ports;
+}
+
+void NetworkPolicy::narrow_to(const NetworkPolicy& other) {
+  NetworkPolicy both{.mode = std::max(mode, other.mode)};
+  for (const auto& rule : allow) {
+    if (std::ranges::count(other.allow, rule) > 0) both.allow.push_back(rule);
+  }
+  for (const auto* rules :
+       std::initializer_list<const std::vector<Destination>*>{&allow, &familiar, &other.allow, &other.familiar}) {
+    std::ranges::copy_if(*rules, std::back_inserter(both.familiar),
+                         [&](const Destination& rule) { return may_look_up(rule) && other.may_look_up(rule); });
+  }
+  *this = std::move(both);
 }
 
 }  // namespace karsa

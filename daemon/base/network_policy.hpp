@@ -9,7 +9,8 @@
 
 namespace karsa {
 
-BOOST_DEFINE_ENUM_CLASS(NetworkMode, open, closed)
+// Strictest last. `ask` is closed too, but a blocked connection raises a card.
+BOOST_DEFINE_ENUM_CLASS(NetworkMode, open, ask, closed)
 
 enum class AddressKind : uint8_t { not_an_address, loopback, internal, public_host };
 
@@ -32,6 +33,8 @@ Destination parse_allowed_host(std::string_view text);
 struct NetworkPolicy {
   NetworkMode mode = NetworkMode::closed;
   std::vector<Destination> allow;
+  // Open too, but only at public addresses: hosts whose names an agent chose.
+  std::vector<Destination> familiar;
   bool operator==(const NetworkPolicy&) const = default;
 
   // Asked before the name is resolved, since a look-up alone can carry data out.
@@ -40,6 +43,8 @@ struct NetworkPolicy {
   bool may_dial(const Destination& destination, AddressKind address) const;
   // The host's loopback ports that appear on the same port inside the sandbox.
   std::vector<uint16_t> forwarded_ports() const;
+  // Keeps only what `other` opens too.
+  void narrow_to(const NetworkPolicy& other);
 };
 
 }  // namespace karsa

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/network_policy.hpp"
 #include "base/text.hpp"
 
 namespace karsa {
@@ -12,6 +13,12 @@ uint32_t whole_number(std::string_view name, std::string_view value) {
   const auto number = to_number<uint32_t>(value);
   if (!number) fail(Reason::invalid, "{} must be a whole number, not '{}'", name, value);
   return *number;
+}
+
+Duration days(std::string_view name, std::string_view value) {
+  const auto count = whole_number(name, value);
+  if (count == 0) fail(Reason::invalid, "{} must be at least 1", name);
+  return std::chrono::days(count);
 }
 
 void apply(Settings& settings, std::string_view name, std::string_view value) {
@@ -30,6 +37,24 @@ void apply(Settings& settings, std::string_view name, std::string_view value) {
     settings.npm_registry = value;
   } else if (name == "ca_file") {
     settings.ca_file = value;
+  } else if (name == "ingress_listen") {
+    if (parse_destination(value).port == 0)
+      fail(Reason::invalid, "{} is an address and a port, such as 127.0.0.1:7480", name);
+    settings.ingress_listen = value;
+  } else if (name == "public_url") {
+    if (!value.starts_with("https://") && !value.starts_with("http://"))
+      fail(Reason::invalid, "{} starts with https:// or http://", name);
+    settings.public_url = value.substr(0, value.find_last_not_of('/') + 1);
+  } else if (name == "keep_events_days") {
+    settings.keep_events = days(name, value);
+  } else if (name == "keep_transcripts_days") {
+    settings.keep_transcripts = days(name, value);
+  } else if (name == "keep_runs_days") {
+    settings.keep_runs = days(name, value);
+  } else if (name == "max_events_mb") {
+    settings.max_events_mb = whole_number(name, value);
+  } else if (name == "max_transcripts_mb") {
+    settings.max_transcripts_mb = whole_number(name, value);
   } else {
     fail(Reason::invalid, "there is no setting '{}'", name);
   }
@@ -49,10 +74,9 @@ uint32_t machine_memory_mb() {
 }
 
 Settings parse_settings(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   Settings settings;
   size_t number = 0;
-  for (auto line : split(text, '\n')) {
+  for (auto line : split(without_bom(text), '\n')) {
     ++number;
     line = trim(line);
     if (line.empty() || line.starts_with('#')) continue;

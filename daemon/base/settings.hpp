@@ -16,6 +16,14 @@ struct Settings {
   uint64_t min_free_memory_mb = 512;
   std::string npm_registry;
   std::string ca_file;
+  // Empty for the default, which differs between the installed instance and a trial.
+  std::string ingress_listen;
+  std::string public_url;
+  Duration keep_events = std::chrono::days(7);
+  Duration keep_transcripts = std::chrono::days(30);
+  Duration keep_runs = std::chrono::days(90);
+  uint32_t max_events_mb = 1024;
+  uint32_t max_transcripts_mb = 4096;
 };
 
 Settings parse_settings(std::string_view text);

@@ -51,4 +51,8 @@ std::string excerpt(std::string_view text, size_t limit) {
   return std::string(kept) + (kept.size() < text.size() ? "…" : "");
 }
 
+std::string to_upper(std::string_view text) { return boost::to_upper_copy(std::string(text), std::locale::classic()); }
+
+std::string_view without_bom(std::string_view text) { return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0); }
+
 }  // namespace karsa

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 #include <string>
@@ -11,9 +12,15 @@ namespace karsa {
 
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
+std::string to_upper(std::string_view text);
+std::string_view without_bom(std::string_view text);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 std::vector<std::string_view> split(std::string_view text, char separator);
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string::npos; }
+
+inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return std::ranges::count(choices, text) > 0;
+}
 
 // These cut UTF-8 between characters.
 std::string_view first_bytes(std::string_view text, size_t limit);

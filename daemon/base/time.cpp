@@ -3,7 +3,9 @@
 #include <fmt/chrono.h>
 
 #include <charconv>
+#include <cstdlib>
 #include <ctime>
+#include <filesystem>
 
 namespace karsa {
 
@@ -30,6 +32,17 @@ std::string roughly(Duration span) {
   if (span < 2h) return fmt::format("{} min", span / 1min);
   if (span < 48h) return fmt::format("{} h", span / 1h);
   return fmt::format("{} d", span / 24h);
+}
+
+std::string local_zone_name() {
+  const char* variable = std::getenv("TZ");
+  std::error_code no_link;
+  auto name =
+      variable != nullptr ? std::string(variable) : std::filesystem::read_symlink("/etc/localtime", no_link).string();
+  if (name.starts_with(':')) name.erase(0, 1);
+  constexpr std::string_view kFolder = "zoneinfo/";
+  const auto folder = name.find(kFolder);
+  return folder == std::string::npos ? name : name.substr(folder + kFolder.size());
 }
 
 }  // namespace karsa

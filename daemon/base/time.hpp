@@ -20,4 +20,7 @@ std::optional<Time> from_timestamp(std::string_view text);
 // As a person would say it: "45 s", "15 min", "3 h", "2 d".
 std::string roughly(Duration span);
 
+// The zone that TZ or /etc/localtime names; empty if neither does.
+std::string local_zone_name();
+
 }  // namespace karsa

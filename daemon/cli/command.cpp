@@ -90,10 +90,10 @@ void Invocation::confirm(std::string_view question) const {
 
 std::string text_argument(const std::string& given) {
   if (given != "-") return given;
-  auto text = read_to_end(STDIN_FILENO, "read standard input");
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return replace_all(std::move(text), "\r\n", "\n");
+  return as_typed(read_to_end(STDIN_FILENO, "read standard input"));
 }
+
+std::string as_typed(std::string_view saved) { return replace_all(std::string(without_bom(saved)), "\r\n", "\n"); }
 
 std::string rpc_body(std::string_view method, json::object params) {
   auto body = json::serialize(json::object{{"method", method}, {"params", std::move(params)}});

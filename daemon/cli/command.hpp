@@ -79,6 +79,8 @@ const Commands& all_commands();
 
 // `-` stands for standard input.
 std::string text_argument(const std::string& given);
+// Without what an editor may add: a byte order mark, and carriage returns.
+std::string as_typed(std::string_view saved);
 std::string rpc_body(std::string_view method, json::object params);
 
 }  // namespace karsa::cli

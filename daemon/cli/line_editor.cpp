@@ -7,10 +7,6 @@
 namespace karsa::cli {
 namespace {
 
-bool is(std::string_view key, std::initializer_list<std::string_view> spellings) {
-  return std::ranges::count(spellings, key) > 0;
-}
-
 // The length of the key that the bytes start with, or 0 if more of it is to come.
 size_t key_length(std::string_view bytes) {
   if (!bytes.starts_with('\x1b')) return 1;
@@ -35,8 +31,8 @@ std::vector<std::string> LineEditor::feed(std::string_view bytes) {
 }
 
 void LineEditor::press(std::string_view key, std::vector<std::string>& entered) {
-  const bool is_return = is(key, {"\r", "\n"});
-  if (is(key, {"\x1b[200~", "\x1b[201~"})) {
+  const bool is_return = is_one_of(key, {"\r", "\n"});
+  if (is_one_of(key, {"\x1b[200~", "\x1b[201~"})) {
     pasting_ = key == "\x1b[200~";
   } else if ((is_return && pasting_) || key == "\x1b\r") {
     insert("\n");
@@ -50,7 +46,7 @@ void LineEditor::press(std::string_view key, std::vector<std::string>& entered) 
     if (!trim(text_).empty()) history_.emplace_back();
     recalled_ = history_.size() - 1;
     erase(0, text_.size());
-  } else if (is(key, {"\x03", "\x04"}) && text_.empty()) {
+  } else if (is_one_of(key, {"\x03", "\x04"}) && text_.empty()) {
     leaving_ = true;
   } else {
     move(key);
@@ -59,14 +55,14 @@ void LineEditor::press(std::string_view key, std::vector<std::string>& entered) 
 
 // The keys of readline's default mode that people reach for.
 void LineEditor::move(std::string_view key) {
-  if (is(key, {"\x1b[D", "\x1bOD", "\x02"})) cursor_ = previous();
-  if (is(key, {"\x1b[C", "\x1bOC", "\x06"})) cursor_ = next();
-  if (is(key, {"\x1b[H", "\x1bOH", "\x1b[1~", "\x01"})) cursor_ = 0;
-  if (is(key, {"\x1b[F", "\x1bOF", "\x1b[4~", "\x05"})) cursor_ = text_.size();
-  if (is(key, {"\x1b[A", "\x1bOA", "\x10"}) && recalled_ > 0) recall(recalled_ - 1);
-  if (is(key, {"\x1b[B", "\x1bOB", "\x0e"}) && recalled_ + 1 < history_.size()) recall(recalled_ + 1);
-  if (is(key, {"\x7f", "\b"})) erase(previous(), cursor_);
-  if (is(key, {"\x1b[3~", "\x04"})) erase(cursor_, next());
+  if (is_one_of(key, {"\x1b[D", "\x1bOD", "\x02"})) cursor_ = previous();
+  if (is_one_of(key, {"\x1b[C", "\x1bOC", "\x06"})) cursor_ = next();
+  if (is_one_of(key, {"\x1b[H", "\x1bOH", "\x1b[1~", "\x01"})) cursor_ = 0;
+  if (is_one_of(key, {"\x1b[F", "\x1bOF", "\x1b[4~", "\x05"})) cursor_ = text_.size();
+  if (is_one_of(key, {"\x1b[A", "\x1bOA", "\x10"}) && recalled_ > 0) recall(recalled_ - 1);
+  if (is_one_of(key, {"\x1b[B", "\x1bOB", "\x0e"}) && recalled_ + 1 < history_.size()) recall(recalled_ + 1);
+  if (is_one_of(key, {"\x7f", "\b"})) erase(previous(), cursor_);
+  if (is_one_of(key, {"\x1b[3~", "\x04"})) erase(cursor_, next());
   if (key == "\x03") erase(0, text_.size());
   if (key == "\x15") erase(0, cursor_);
   if (key == "\x0b") erase(cursor_, text_.size());

@@ -6,14 +6,9 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "base/printable.hpp"
 
 namespace karsa::cli {
-
-// With every control character but newline and tab, and every sign that reorders text, made visible.
-std::string printable(std::string_view text);
-// The same, on one line and at most `columns` wide.
-std::string one_line(std::string_view text, size_t columns);
-size_t width_of(std::string_view text);
 
 enum class Style : uint8_t { plain = 0, bold = 1, dim = 2, red = 31, green = 32, yellow = 33 };
 // Plain where the stream is no terminal, or NO_COLOR is set.

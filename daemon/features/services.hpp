@@ -7,6 +7,8 @@
 #include "base/accounts.hpp"
 #include "base/enums.hpp"
 #include "base/ids.hpp"
+#include "base/json.hpp"
+#include "base/layout.hpp"
 #include "base/time.hpp"
 #include "features/apps/catalog.hpp"
 
@@ -48,6 +50,7 @@ class Host {
   virtual std::optional<Account> find_person(const std::string& login) = 0;
 };
 
+class Gate;
 struct HarnessPlan;
 struct Placement;
 
@@ -80,13 +83,57 @@ class Backups {
   virtual void prepare_restore(const std::string& passphrase) = 0;
 };
 
+struct WebRequest {
+  std::string method;
+  std::string url;
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::string body;
+};
+
+struct WebReply {
+  unsigned status = 0;
+  std::string content_type;
+  std::string body;
+};
+
+// For addresses that a person has set. It follows no redirect.
+class Web {
+ public:
+  virtual ~Web() = default;
+  // Throws `unavailable` if nothing was sent, and `uncertain` if something may have been.
+  virtual WebReply fetch(const WebRequest& request) = 0;
+};
+
+class Automation {
+ public:
+  virtual ~Automation() = default;
+  // TypeScript to JavaScript. Throws with the line and the column.
+  virtual std::string compile(const std::string& source) = 0;
+  virtual void await_end(const RunId& run) = 0;
+  // `request` and the result are karsa-worker's, as worker/project_sql.hpp describes them.
+  virtual json::value run_sql(const ProjectId& project, const json::object& request) = 0;
+};
+
+class Ingress {
+ public:
+  virtual ~Ingress() = default;
+  // Starts to listen for webhooks, and returns the URL at which senders reach that.
+  virtual std::string open() = 0;
+};
+
 struct Services {
   const Catalog& catalog;
   Keyring& keyring;
   Host& host;
   Doctor& doctor;
   Backups& backups;
+  Web& web;
+  Automation& automation;
+  Ingress& ingress;
+  const Layout& layout;
   Time started_at;
+  // For carrying out approved calls.
+  Gate* gate = nullptr;
 };
 
 }  // namespace karsa

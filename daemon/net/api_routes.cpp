@@ -2,8 +2,10 @@
 
 #include <boost/url/parse_query.hpp>
 
+#include "api/mcp.hpp"
 #include "api/rpc.hpp"
 #include "base/text.hpp"
+#include "features/time/zone.hpp"
 #include "net/exec_stream.hpp"
 
 namespace karsa {
@@ -12,9 +14,10 @@ namespace {
 constexpr size_t kMaxRequestBytes = size_t{8} << 20U;
 
 HttpError as_http(const Error& error) {
-  const auto status = error.reason() == Reason::not_found   ? http::status::not_found
-                      : error.reason() == Reason::forbidden ? http::status::forbidden
-                                                            : http::status::bad_request;
+  const auto status = error.reason() == Reason::not_found     ? http::status::not_found
+                      : error.reason() == Reason::forbidden   ? http::status::forbidden
+                      : error.reason() == Reason::unavailable ? http::status::service_unavailable
+                                                              : http::status::bad_request;
   return {status, error.reason(), error.what()};
 }
 
@@ -25,6 +28,21 @@ std::pair<std::string_view, std::string_view> split_base(std::string_view path) 
   path.remove_prefix(kPrefix.size());
   const auto slash = std::min(path.find('/'), path.size());
   return {path.substr(0, slash), path.substr(slash)};
+}
+
+http::verb verb_for(std::string_view route) {
+  if (is_one_of(route, {"/rpc", "/mcp", "/exec"})) return http::verb::post;
+  if (route == "/files") return http::verb::put;
+  if (route == "/events" || route.starts_with("/files/")) return http::verb::get;
+  throw HttpError(http::status::not_found, Reason::not_found,
+                  "no such path; below <base> there are /rpc, /mcp, /events, /exec and /files");
+}
+
+std::string file_name_in(std::string_view query) {
+  const auto params = boost::urls::parse_query(query);
+  if (!params || !params->contains("name"))
+    fail(Reason::invalid, "give the file's name, percent-encoded: <base>/files?name=NAME");
+  return (*params->find("name")).value.decode();
 }
 
 struct StreamStart {
@@ -44,7 +62,7 @@ StreamStart find_stream_start(Database& db, const Request& request, std::string_
                               std::string_view last_event_id) {
   const auto latest = latest_cursor(db);
   StreamStart start{enter_project(db, request.caller, request.project), latest, {}};
-  if (!start.project) fail(Reason::invalid, "events belong to a project; get /project/<id or slug>/events");
+  if (!start.project) start.project = private_space_of(request.caller.user);
   const auto params = boost::urls::parse_query(query);
   if (!params) fail(Reason::invalid, "the query is not well-formed");
   for (const auto& param : *params) {
@@ -69,34 +87,62 @@ Task<bool> ApiRoutes::serve(std::shared_ptr<Connection> connection, Caller calle
   const auto question_mark = std::min(target.find('?'), target.size());
   const auto [project, route] = split_base(std::string_view(target).substr(0, question_mark));
   // They are quoted in errors, which must stay UTF-8.
-  if (std::ranges::any_of(target, [](unsigned char letter) { return letter > '~'; }) ||
-      (route != "/rpc" && route != "/events" && route != "/exec")) {
-    throw HttpError(http::status::not_found, Reason::not_found,
-                    "no such path; there are <base>/rpc, <base>/events and <base>/exec");
-  }
-  if (head.method() != (route == "/events" ? http::verb::get : http::verb::post)) {
+  const auto verb =
+      verb_for(std::ranges::any_of(target, [](unsigned char letter) { return letter > '~'; }) ? "" : route);
+  if (head.method() != verb)
     throw HttpError(http::status::method_not_allowed, Reason::invalid,
-                    "use GET for <base>/events, and POST for the others");
-  }
+                    fmt::format("use {} for this path", std::string_view(http::to_string(verb))));
   // A web page that an agent opens could otherwise post to the loopback port.
   if (head.count(http::field::origin) > 0)
     throw HttpError(http::status::forbidden, Reason::forbidden, "requests from a browser are not served");
   Charge charge(allowances_[caller.user]);
-  co_await connection->read_body(kMaxRequestBytes, charge);
+  if (route != "/files") co_await connection->read_body(kMaxRequestBytes, charge);
+  if (const auto zone = head["Karsa-Timezone"]; !zone.empty() && caller.is_person() && Zone::find(zone))
+    caller.timezone = zone;
   Request request{.caller = std::move(caller), .project = std::string(project)};
   if (route == "/rpc") {
     co_await serve_rpc(*connection, std::move(request), charge);
-    co_return head.keep_alive();
+  } else if (route == "/mcp") {
+    co_await serve_mcp(*connection, std::move(request));
+  } else {
+    auto streaming = serve_stream(connection, std::move(request), std::string(route),
+                                  target.substr(std::min(question_mark + 1, target.size())));
+    co_await std::move(streaming);
+    co_return false;
   }
+  co_return head.keep_alive();
+}
+
+Task<> ApiRoutes::serve_stream(std::shared_ptr<Connection> connection, Request request, std::string route,
+                               std::string query) {
+  auto streaming = route == "/events" ? serve_events(*connection, request, query)
+                   : route == "/exec" ? serve_exec(connection, request)
+                                      : Task<>();
   try {
-    if (route == "/events")
-      co_await serve_events(*connection, std::move(request), target.substr(std::min(question_mark + 1, target.size())));
-    else
-      co_await serve_exec(connection, std::move(request));
+    if (route == "/files") streaming = files_.put(*connection, request, file_name_in(query));
+    if (route.starts_with("/files/")) streaming = files_.get(*connection, request, route.substr(route.rfind('/') + 1));
+    co_await std::move(streaming);
+  } catch (const HttpError&) {
+    throw;
   } catch (const Error& error) {
     throw as_http(error);
   }
-  co_return false;
+}
+
+Task<> ApiRoutes::serve_mcp(Connection& connection, Request request) {
+  const auto& head = connection.request();
+  // A page that has had its own name pointed at this address still sends that name.
+  const auto host = to_lower(head[http::field::host]);
+  if (!request.caller.is_person() && !is_one_of(host.substr(0, host.rfind(':')), {"127.0.0.1", "localhost"}))
+    throw HttpError(http::status::forbidden, Reason::forbidden, "the Host must be 127.0.0.1 or localhost");
+  const auto revision = head["MCP-Protocol-Version"];
+  if (!revision.empty() && !is_known_mcp_revision(revision) && !contains(head.body(), "server/discover"))
+    throw HttpError(http::status::bad_request, Reason::invalid,
+                    "this MCP-Protocol-Version is not served; use the one that `initialize` gave");
+  const auto start = [&](auto done) { karsa::serve_mcp(gate_, std::move(request), head.body(), done); };
+  auto reply = co_await connection.loop().wait_for<std::string>(start);
+  const auto status = reply.empty() ? http::status::accepted : http::status::ok;
+  co_await connection.respond(status, std::move(reply));
 }
 
 Task<> ApiRoutes::serve_rpc(Connection& connection, Request request, Charge& charge) {
@@ -109,11 +155,18 @@ Task<> ApiRoutes::serve_rpc(Connection& connection, Request request, Charge& cha
 }
 
 Task<> ApiRoutes::serve_events(Connection& connection, Request request, std::string query) {
+  if (!request.caller.is_person()) {
+    // Following events is reading them, to policy, permissions and the audit log.
+    auto reading = request;
+    reading.method = "karsa/event/list";
+    reading.params["limit"] = 0;
+    co_await call_gate(connection.loop(), gate_, std::move(reading));
+  }
   StreamStart start{};
   store_.read_here([&](Transaction& tx) {
     start = find_stream_start(tx.db, request, query, connection.request()["Last-Event-ID"]);
   });
-  co_await events_.serve(connection, request.caller.user, start.project, start.after, start.chat);
+  co_await events_.serve(connection, request.caller, start.project, start.after, start.chat);
 }
 
 Task<> ApiRoutes::serve_exec(std::shared_ptr<Connection> connection, Request request) {
@@ -121,12 +174,9 @@ Task<> ApiRoutes::serve_exec(std::shared_ptr<Connection> connection, Request req
   request.opens_session = true;
   const auto params = parse_json(connection->request().body(), "the request");
   request.params = JsonView(params).object();
-  const auto start = [&](auto done) { gate_.call(std::move(request), done); };
-  const auto reply = co_await connection->loop().wait_for<Reply>(start);
-  if (const auto* error = std::get_if<Error>(&reply)) throw Error(*error);
+  const auto started = co_await call_gate(connection->loop(), gate_, std::move(request));
   Document run;
-  store_.read_here(
-      [&](Transaction& tx) { run = get_document(tx.db, JsonView(std::get<json::value>(reply))["id"].text()); });
+  store_.read_here([&](Transaction& tx) { run = get_document(tx.db, JsonView(started)["id"].text()); });
   std::vector<std::string> command;
   param::take(JsonView(params)["command"], command);
   co_await serve_exec_stream(connection, runner_, std::move(run), std::move(command));

@@ -1,8 +1,9 @@
-// The API over HTTP, the same on the Unix socket and inside a sandbox: <base>/rpc, <base>/events, <base>/exec.
+// The API over HTTP, the same on the Unix socket and inside a sandbox: rpc, mcp, events, exec and files, below a base.
 #pragma once
 
 #include "api/gate.hpp"
 #include "net/event_streams.hpp"
+#include "net/file_streams.hpp"
 
 namespace karsa {
 
@@ -10,8 +11,8 @@ class Runner;
 
 class ApiRoutes {
  public:
-  ApiRoutes(Gate& gate, Store& store, EventStreams& events, Runner& runner)
-      : gate_(gate), store_(store), events_(events), runner_(runner) {}
+  ApiRoutes(Gate& gate, Store& store, EventStreams& events, Runner& runner, fs::path files)
+      : gate_(gate), store_(store), events_(events), runner_(runner), files_(gate, std::move(files)) {}
 
   // Serves a request whose head has been read. `target` is what follows the API's own prefix.
   // Returns whether the connection can take another.
@@ -19,6 +20,8 @@ class ApiRoutes {
 
  private:
   Task<> serve_rpc(Connection& connection, Request request, Charge& charge);
+  Task<> serve_mcp(Connection& connection, Request request);
+  Task<> serve_stream(std::shared_ptr<Connection> connection, Request request, std::string route, std::string query);
   Task<> serve_events(Connection& connection, Request request, std::string query);
   Task<> serve_exec(std::shared_ptr<Connection> connection, Request request);
 
@@ -26,6 +29,7 @@ class ApiRoutes {
   Store& store_;
   EventStreams& events_;
   Runner& runner_;
+  FileStreams files_;
   std::map<UserId, Allowance> allowances_;
 };
 

@@ -45,7 +45,7 @@ Task<bool> Connection::read_more() {
   co_return !error;
 }
 
-Task<bool> Connection::await_request() {
+Task<bool> Connection::await_request(std::optional<Duration> patience) {
   const bool first = !parser_;
   body_limit_ = 0;
   parser_.emplace();
@@ -53,13 +53,17 @@ Task<bool> Connection::await_request() {
   parser_->body_limit(UINT64_MAX);
   if (buffer_.size() > 0) co_return true;
   Watch deadline;
-  if (first) deadline = cancel_after(loop_, socket_, kRequestTime);
+  if (first) {
+    deadline = cancel_after(loop_, socket_, kRequestTime);
+  } else if (patience) {
+    deadline = loop_.after(*patience, [this] { close_quietly(socket_); });
+  }
   co_return co_await read_more();
 }
 
-Task<> Connection::parse_until(bool (http::basic_parser<true>::*done)() const) {
+Task<> Connection::parse_until(bool (http::basic_parser<true>::*done)() const, size_t enough) {
   Watch deadline;
-  while (!((*parser_).*done)()) {
+  while (!((*parser_).*done)() && request().body().size() < enough) {
     error_code error = http::error::need_more;
     if (buffer_.size() > 0) buffer_.consume(parser_->put(buffer_.data(), error));
     if (!error) continue;
@@ -71,7 +75,9 @@ Task<> Connection::parse_until(bool (http::basic_parser<true>::*done)() const) {
     if (error != http::error::need_more)
       throw HttpError(http::status::bad_request, Reason::invalid,
                       "this is not an HTTP/1.1 request: " + error.message());
-    if (!deadline) deadline = cancel_after(loop_, socket_, kRequestTime);
+    // A stream may be slow, as long as it does not stand still.
+    if (!deadline || enough != SIZE_MAX)
+      deadline = cancel_after(loop_, socket_, enough == SIZE_MAX ? kRequestTime : kWriteTime);
     const bool more = co_await read_more();
     if (!more) throw HttpError(http::status::bad_request, Reason::invalid, "the request ends too early");
   }
@@ -79,15 +85,25 @@ Task<> Connection::parse_until(bool (http::basic_parser<true>::*done)() const) {
 
 Task<> Connection::read_head() { return parse_until(&http::basic_parser<true>::is_header_done); }
 
-Task<> Connection::read_body(size_t limit, Charge& charge) {
+Task<> Connection::begin_body(size_t limit) {
   if (parser_->content_length().value_or(0) > limit) throw too_large(limit);
-  if (!charge.add(parser_->chunked() ? limit : parser_->content_length().value_or(0))) {
-    throw HttpError(http::status::too_many_requests, Reason::unavailable, Charge::kRefusal);
-  }
   parser_->body_limit(body_limit_ = limit);
   if (boost::beast::iequals(request()[http::field::expect], "100-continue"))
     co_await write("HTTP/1.1 100 Continue\r\n\r\n");
+}
+
+Task<> Connection::read_body(size_t limit, Charge& charge) {
+  const auto length = parser_->content_length().value_or(0);
+  if (length <= limit && !charge.add(parser_->chunked() ? limit : length))
+    throw HttpError(http::status::too_many_requests, Reason::unavailable, Charge::kRefusal);
+  co_await begin_body(limit);
+  request().body().reserve(length);
   co_await parse_until(&http::basic_parser<true>::is_done);
+}
+
+Task<std::string> Connection::read_piece(size_t bytes) {
+  co_await parse_until(&http::basic_parser<true>::is_done, bytes);
+  co_return std::exchange(request().body(), {});
 }
 
 Task<std::string> Connection::read_exactly(size_t bytes) {
@@ -130,7 +146,9 @@ Task<> Connection::respond(http::status status, std::string body, std::string_vi
 Task<> Connection::refuse(HttpError error) {
   json::object reply;
   reply["error"] = to_json(error);
-  co_await respond(error.status, json::serialize(reply) + "\n", "application/json", "Connection: close\r\n");
+  co_await respond(error.status, json::serialize(reply) + "\n", "application/json",
+                   error.status == http::status::too_many_requests ? "Retry-After: 1\r\nConnection: close\r\n"
+                                                                   : "Connection: close\r\n");
   socket_.shutdown(Socket::shutdown_send);
   const auto deadline = loop_.after(kLingerTime, [this] { close_quietly(socket_); });
   for (bool more = true; more; buffer_.clear()) more = co_await read_more();

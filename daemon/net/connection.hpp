@@ -12,7 +12,16 @@
 namespace karsa {
 
 namespace http = boost::beast::http;
-using HttpRequest = http::request<http::string_body>;
+
+// A string body that does not set aside what the client says it will send.
+struct UnreservedBody : http::string_body {
+  struct reader : http::string_body::reader {
+    using http::string_body::reader::reader;
+    static void init(const boost::optional<uint64_t>& /*length*/, error_code& error) { error = {}; }
+  };
+};
+
+using HttpRequest = http::request<UnreservedBody>;
 
 // Something wrong below JSON-RPC. It is answered with its status.
 struct HttpError : Error {
@@ -25,10 +34,13 @@ class Connection {
   Connection(AsioLoop& loop, Socket socket);
 
   // Waits for the next bytes. Returns false if the client has left instead.
-  Task<bool> await_request();
+  Task<bool> await_request(std::optional<Duration> patience = std::nullopt);
   // These throw HttpError.
   Task<> read_head();
   Task<> read_body(size_t limit, Charge& charge);
+  // For a body that is not to be held whole. A piece has about `bytes`, and is empty at the end.
+  Task<> begin_body(size_t limit);
+  Task<std::string> read_piece(size_t bytes);
   HttpRequest& request() { return parser_->get(); }
 
   // Gives up on a client that takes nothing for a minute.
@@ -49,13 +61,13 @@ class Connection {
 
  private:
   Task<bool> read_more();
-  Task<> parse_until(bool (http::basic_parser<true>::*done)() const);
+  Task<> parse_until(bool (http::basic_parser<true>::*done)() const, size_t enough = SIZE_MAX);
 
   AsioLoop& loop_;
   Socket socket_;
   boost::beast::flat_buffer buffer_;
   size_t body_limit_ = 0;
-  std::optional<http::request_parser<http::string_body>> parser_;
+  std::optional<http::request_parser<UnreservedBody>> parser_;
 };
 
 }  // namespace karsa

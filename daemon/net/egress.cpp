@@ -52,7 +52,10 @@ std::string head_for_origin(const HttpRequest& request, const boost::urls::url_v
 Task<> Egress::connect(Destination destination) {
   const auto& pass = visit_->pass();
   try {
-    if (!pass.network.may_look_up(destination)) fail(Reason::forbidden, "this agent's network mode is `none`");
+    if (!pass.network.may_look_up(destination))
+      fail(Reason::forbidden, "{}",
+           pass.network.mode == NetworkMode::ask ? "it needs a person's yes, and Karsa is asking for one"
+                                                 : "this agent's network mode is `none`");
     auto dialling = dialer_.dial(destination, pass.caller ? pass.caller->user.str() : "job",
                                  [&](AddressKind kind) { return pass.network.may_dial(destination, kind); });
     auto dialled = co_await std::move(dialling);
@@ -63,10 +66,13 @@ Task<> Egress::connect(Destination destination) {
   } catch (const Error& error) {
     if (error.reason() != Reason::forbidden)
       fail(Reason::unavailable, "cannot reach {}: {}", destination.text(), error.what());
+    const bool can_ask = pass.network.mode == NetworkMode::ask && !pass.network.may_look_up(destination);
     const auto reason =
-        fmt::format("Karsa blocked {0}: {1}. A person can open it with `karsa agent network {2} --allow {0}`.",
-                    destination.text(), error.what(), pass.caller ? pass.caller->user.str() : "AGENT");
-    visit_->observer().blocked(reason);
+        fmt::format("Karsa blocked {}: {}. {}", destination.text(), error.what(),
+                    can_ask ? "End your turn to hear the answer."
+                            : fmt::format("A person can open it with `karsa agent network {} --allow {}`.",
+                                          pass.caller ? pass.caller->user.str() : "AGENT", destination.text()));
+    visit_->observer().blocked({reason, destination.text(), can_ask});
     throw Error(Reason::forbidden, reason);
   }
   visit_->observer().connected(destination);

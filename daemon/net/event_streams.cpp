@@ -1,5 +1,7 @@
 #include "net/event_streams.hpp"
 
+#include "features/automation/events.hpp"
+
 namespace karsa {
 namespace {
 
@@ -13,6 +15,8 @@ std::string frame_of(const Event& event) {
 }  // namespace
 
 bool EventStreams::Follower::wants(const Event& event) const {
+  // A stream cannot mark its reader, so an agent gets outside text through karsa/event/list alone.
+  if (!reader.is_person() && (event.cause.outside || is_private(event))) return false;
   const JsonView payload(event.payload);
   return !chat || payload["id"] == chat.str() || payload["chat_id"] == chat.str() ||
          payload["frontmatter"]["chat_id"] == chat.str();
@@ -23,7 +27,7 @@ void EventStreams::publish(const Event& event) {
   for (auto& follower : followers_) {
     if (follower.project != event.project) continue;
     if (event.type == "karsa/project/deleted" ||
-        (event.type == "karsa/member/removed" && JsonView(event.payload)["user_id"] == follower.reader.str())) {
+        (event.type == "karsa/member/removed" && JsonView(event.payload)["user_id"] == follower.reader.user.str())) {
       close_quietly(follower.socket);
     }
     if (follower.queue.size() > kMaxQueueBytes) follower.behind = true;
@@ -50,7 +54,7 @@ void EventStreams::catch_up(Follower& follower) {
   }
 }
 
-Task<> EventStreams::serve(Connection& connection, UserId reader, ProjectId project, Cursor after, ChatId chat) {
+Task<> EventStreams::serve(Connection& connection, Caller reader, ProjectId project, Cursor after, ChatId chat) {
   auto& socket = connection.socket();
   const auto follower = followers_.insert(
       followers_.end(), Follower{socket, std::move(reader), std::move(project), std::move(chat), after});

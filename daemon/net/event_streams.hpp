@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "api/caller.hpp"
 #include "net/connection.hpp"
 #include "store/store.hpp"
 
@@ -14,12 +15,12 @@ class EventStreams {
 
   void publish(const Event& event);
   // Runs until the client leaves. With a chat, only events that name that chat are sent.
-  Task<> serve(Connection& connection, UserId reader, ProjectId project, Cursor after, ChatId chat);
+  Task<> serve(Connection& connection, Caller reader, ProjectId project, Cursor after, ChatId chat);
 
  private:
   struct Follower {
     Socket& socket;
-    UserId reader;
+    Caller reader;
     ProjectId project;
     ChatId chat;
     Cursor queued_up_to;

@@ -2,6 +2,7 @@
 
 #include <boost/url/url_view.hpp>
 
+#include "features/usage/budgets.hpp"
 #include "net/model_rules.hpp"
 #include "net/usage_meter.hpp"
 
@@ -15,6 +16,8 @@ struct ModelProxy::Exchange {
   std::unique_ptr<ProviderLink> link;
   Watch tie;
   bool reply_begun = false;
+  Ticket ticket{};
+  Tokens at_most;
 };
 
 namespace {
@@ -62,22 +65,25 @@ Task<bool> ModelProxy::serve(Connection& client, Visit& visit, std::string targe
   try {
     if (client.request().method() != http::verb::post)
       fail(Reason::not_found, "Karsa's model proxy serves inference routes only");
-    const auto body = vet_model_request(route, visit.pass().network.mode, target.substr(0, target.find('?')),
-                                        client.request().body());
-    request = request_for(route, client.request(), target, body);
+    const auto vetted = vet_model_request(route, visit.pass().network.mode, target.substr(0, target.find('?')),
+                                          client.request().body());
+    request = request_for(route, client.request(), target, vetted.body);
+    exchange.at_most = vetted.at_most;
   } catch (const Error& error) {
     refused = error;
   }
   if (refused) {
-    if (refused->reason() != Reason::not_found) visit.observer().blocked(refused->what());
+    if (refused->reason() != Reason::not_found) visit.observer().blocked({refused->what()});
     co_await client.respond(
         refused->reason() == Reason::not_found ? http::status::not_found : http::status::bad_request,
         error_body(refused->what()));
     co_return true;
   }
 
-  visit.observer().model_asked();
-  if (visit.is_over()) co_return false;
+  const auto ask = [&](auto done) { visit.observer().model_asked(exchange.at_most, done); };
+  exchange.ticket = co_await client.loop().wait_for<Ticket>(ask);
+  const Watch settled(nullptr, [&](void*) { visit.observer().model_finished(exchange.ticket); });
+  if (visit.is_over() || exchange.ticket == Ticket{}) co_return false;
   std::optional<ProviderFault> fault;
   try {
     co_await send(exchange, std::move(request));
@@ -110,8 +116,7 @@ Task<> ModelProxy::send(Exchange& exchange, std::string request) {
   const bool reused = link && link->is_reusable() && std::chrono::steady_clock::now() - idle_since_ < kLongestIdle;
   const boost::urls::url_view base(exchange.route.base_url);
   const bool secure = base.scheme_id() == boost::urls::scheme::https;
-  auto destination = parse_destination(std::string_view(base.encoded_host_and_port()));
-  if (destination.port == 0) destination.port = secure ? 443 : 80;
+  const auto destination = destination_of(base);
   if (!reused) {
     // A person chose this address, so the agent's network policy has no say.
     auto dialling = dialer_.dial(destination, destination.host, [](AddressKind) { return true; });
@@ -133,7 +138,9 @@ Task<> ModelProxy::pass_refusal(Exchange& exchange) {
   // Providers quote a key that they reject.
   body = replace_all(std::move(body), exchange.route.key, "[key]");
   const auto& reply = exchange.link->reply();
-  exchange.visit.observer().model_failed({ProviderFault::Kind::refused, reply.result_int(), provider_message(body)});
+  exchange.visit.observer().model_failed(
+      {ProviderFault::Kind::refused, reply.result_int(), provider_message(body),
+       limit_ends_at([&](std::string_view name) { return std::string_view(reply[name]); }, body, system_time())});
   exchange.reply_begun = true;
   co_await exchange.client.respond(static_cast<http::status>(reply.result_int()), body, "application/json",
                                    passed_headers(reply, is_passed_to_harness));
@@ -146,6 +153,11 @@ Task<> ModelProxy::pass_reply(Exchange& exchange) {
                   std::string_view(reply[http::field::content_type]), passed_headers(reply, is_passed_to_harness));
   exchange.reply_begun = true;
   UsageMeter meter;
+  // Hanging up before the provider's count arrives must not make a request free.
+  const Watch estimated(nullptr, [&](void*) {
+    if (const auto unseen = meter.estimate_unseen(exchange.at_most); unseen != Tokens{})
+      exchange.visit.observer().model_replied(exchange.ticket, unseen);
+  });
   if (!exchange.link->has_more_at_hand()) {
     co_await exchange.client.write(pending);
     pending.clear();
@@ -155,7 +167,7 @@ Task<> ModelProxy::pass_reply(Exchange& exchange) {
     more = !piece.empty();
     // Counted before it is passed on, since the harness may end the turn as soon as it has it.
     const auto added = more ? meter.feed(piece) : meter.finish();
-    if (!is_keep_alive(piece)) exchange.visit.observer().model_replied(added);
+    if (!is_keep_alive(piece)) exchange.visit.observer().model_replied(exchange.ticket, added);
     pending += fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
     // The last piece and the end go out together, which lets a harness that hangs up early leave the link whole.
     if (more && exchange.link->is_reply_complete()) continue;

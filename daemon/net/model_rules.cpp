@@ -7,10 +7,6 @@
 namespace karsa {
 namespace {
 
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
-  return std::ranges::count(choices, text) > 0;
-}
-
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
   return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
 }
@@ -25,6 +21,17 @@ bool runs_in_the_sandbox(JsonView tool) {
   const auto type = tool["type"].text();
   return is_one_of(type, {"", "function", "custom", "namespace", "local_shell", "apply_patch"}) ||
          starts_with_any(type, {"tool_search", "bash_", "text_editor_", "memory_"});
+}
+
+// Text has three to four bytes to a token.
+Tokens most_tokens_of(JsonView request, size_t bytes) {
+  constexpr int64_t kUsualMost = 32'000;
+  int64_t output = 0;
+  for (const auto* limit : {"max_tokens", "max_output_tokens", "max_completion_tokens"})
+    output = std::max(output, request[limit].integer());
+  return {.input = static_cast<int64_t>(bytes / 2),
+          .output = (output > 0 ? std::min<int64_t>(output, 10'000'000) : kUsualMost) *
+                    std::clamp<int64_t>(request["n"].integer(), 1, 128)};
 }
 
 bool is_remote(JsonView url) { return !url.text().empty() && !url.text().starts_with("data:"); }
@@ -47,8 +54,8 @@ bool reaches_the_web(JsonView part) {
 
 }  // namespace
 
-std::string vet_model_request(const ModelRoute& route, NetworkMode network, std::string_view path,
-                              std::string_view body) {
+VettedRequest vet_model_request(const ModelRoute& route, NetworkMode network, std::string_view path,
+                                std::string_view body) {
   if (!is_inference_route(route.provider, path))
     fail(Reason::not_found, "Karsa's model proxy serves inference routes only");
   // A request holds the whole conversation; one arena spares thousands of allocations.
@@ -70,7 +77,7 @@ std::string vet_model_request(const ModelRoute& route, NetworkMode network, std:
     merge_patch(request.get_object(), {{"stream_options", json::object{{"include_usage", true}}}});
   }
   // Written anew, so that the provider reads what was judged here, and not a second key of the same name.
-  return json::serialize(request);
+  return {json::serialize(request), path.ends_with("/count_tokens") ? Tokens{} : most_tokens_of(request, body.size())};
 }
 
 bool is_passed_to_provider(std::string_view name) {
@@ -101,6 +108,20 @@ std::string provider_message(std::string_view body) {
     if (!candidate.text().empty()) return excerpt(candidate.text(), kMaxBytes);
   }
   return excerpt(to_utf8(body), kMaxBytes);
+}
+
+std::optional<Time> limit_ends_at(const std::function<std::string_view(std::string_view)>& header,
+                                  std::string_view body, Time now) {
+  using std::chrono::seconds;
+  const auto parsed = parse_json_or_null(body);
+  const auto error = JsonView(parsed)["error"];
+  const auto number_in = [&](std::string_view name) { return to_number<uint32_t>(trim(header(name))); };
+  if (const auto wait = number_in("retry-after")) return now + seconds(*wait);
+  if (const auto wait = number_in("retry-after-ms")) return now + Duration(*wait);
+  if (const auto at = number_in("anthropic-ratelimit-unified-reset")) return Time(seconds(*at));
+  if (error["resets_in_seconds"]) return now + seconds(static_cast<uint32_t>(error["resets_in_seconds"].integer()));
+  if (error["resets_at"].integer() > 0) return Time(seconds(static_cast<uint32_t>(error["resets_at"].integer())));
+  return std::nullopt;
 }
 
 }  // namespace karsa

@@ -5,9 +5,14 @@
 
 namespace karsa {
 
-// `path` follows the base URL, and has no query. Returns the body to send, or throws an Error.
-std::string vet_model_request(const ModelRoute& route, NetworkMode network, std::string_view path,
-                              std::string_view body);
+struct VettedRequest {
+  std::string body;
+  Tokens at_most;  // nothing, for a route that is free
+};
+
+// `path` follows the base URL, and has no query. Returns what to send, or throws an Error.
+VettedRequest vet_model_request(const ModelRoute& route, NetworkMode network, std::string_view path,
+                                std::string_view body);
 
 // `name` is in lower case.
 bool is_passed_to_provider(std::string_view name);
@@ -18,5 +23,9 @@ bool is_keep_alive(std::string_view piece);
 
 // The gist of an error reply.
 std::string provider_message(std::string_view body);
+
+// When a limit ends, if the refusal says. `header` looks one up.
+std::optional<Time> limit_ends_at(const std::function<std::string_view(std::string_view)>& header,
+                                  std::string_view body, Time now);
 
 }  // namespace karsa

@@ -4,6 +4,7 @@
 #include "api/gate.hpp"
 #include "base/loop.hpp"
 #include "base/settings.hpp"
+#include "features/services.hpp"
 #include "runtime/gateway.hpp"
 
 namespace karsa {
@@ -12,10 +13,13 @@ class Runner;
 
 class Network : public Gateway {
  public:
-  Network(const Settings& settings, Store& store);
+  // `hooks_listener` is empty unless the socket unit for webhooks is in use.
+  Network(const Settings& settings, const Layout& layout, Store& store, Keyring& keyring, Fd hooks_listener);
   ~Network() override;
 
   Loop& loop();
+  Web& web();
+  Ingress& ingress();
   // Starts to serve people on the listener. Call it before any door is opened.
   void serve(Gate& gate, Runner& runner, Fd listener);
   std::unique_ptr<Door> open(Sandbox& sandbox) override;

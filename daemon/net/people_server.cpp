@@ -65,7 +65,7 @@ Task<> PeopleServer::serve(std::shared_ptr<Connection> connection, uid_t uid, Wa
       }
       co_await connection->read_head();
       // A stream is owed nothing: its client comes back with its cursor.
-      if (!connection->request().target().ends_with("/rpc"))
+      if (!connection->request().target().ends_with("/rpc") && !connection->request().target().ends_with("/mcp"))
         owed = nullptr;
       else if (!owed)
         owed = when_answered_;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <boost/asio/ssl.hpp>
+#include <boost/url.hpp>
 
 namespace karsa {
 
@@ -74,6 +75,12 @@ bool ProviderLink::is_reusable() {
   pollfd stirred{socket_.native_handle(), POLLIN | POLLRDHUP, 0};
   return socket_.is_open() && parser_ && parser_->is_done() && parser_->keep_alive() && buffer_.size() == 0 &&
          ::poll(&stirred, 1, 0) == 0;
+}
+
+Destination destination_of(const boost::urls::url_view_base& url) {
+  auto destination = parse_destination(std::string_view(url.encoded_host_and_port()));
+  if (destination.port == 0) destination.port = url.scheme_id() == boost::urls::scheme::https ? 443 : 80;
+  return destination;
 }
 
 }  // namespace karsa

@@ -4,6 +4,10 @@
 #include "net/connection.hpp"
 #include "net/dialer.hpp"
 
+namespace boost::urls {
+class url_view_base;
+}
+
 namespace boost::asio::ssl {
 class context;
 template <class Stream>
@@ -29,6 +33,9 @@ class TrustStore {
   std::string extra_ca_file_;
   std::shared_ptr<asio::ssl::context> context_;
 };
+
+// With the port of its scheme, where it names none.
+Destination destination_of(const boost::urls::url_view_base& url);
 
 class ProviderLink {
  public:

@@ -8,6 +8,7 @@ constexpr size_t kMaxKeptBytes = size_t{32} << 20U;
 }  // namespace
 
 Tokens UsageMeter::feed(std::string_view chunk) {
+  bytes_ += std::ssize(chunk);
   const auto before = total_;
   if (!is_whole_ && !trim(chunk).empty()) is_whole_ = trim(chunk).starts_with('{');
   if (is_whole_.value_or(false)) {
@@ -25,6 +26,7 @@ Tokens UsageMeter::finish() {
   const auto before = total_;
   feed("\n");
   read_usage(whole_);
+  has_finished_ = true;
   return total_ - before;
 }
 
@@ -50,6 +52,14 @@ void UsageMeter::read_usage(std::string_view json_text) {
     total_.cache_write = details["cache_write_tokens"].integer();
     total_.input -= total_.cache_read + total_.cache_write;
   }
+}
+
+Tokens UsageMeter::estimate_unseen(const Tokens& at_most) const {
+  // A streamed token comes in an event of its own, more or less.
+  constexpr int64_t kBytesPerStreamedToken = 100;
+  if (total_.output > 1 || (has_finished_ && total_ != Tokens{})) return {};
+  return {.input = total_ == Tokens{} ? at_most.input / 2 : 0,
+          .output = std::min(at_most.output, bytes_ / kBytesPerStreamedToken)};
 }
 
 }  // namespace karsa

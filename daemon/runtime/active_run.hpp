@@ -14,6 +14,10 @@ class ActiveRun {
   virtual void change_policy(const NetworkPolicy& network) = 0;
   // Takes the messages that have arrived for it, if it can.
   virtual void steer() {}
+  // It has got the outside mark.
+  virtual void marked() {}
+  // A request that waited for budget may now fit.
+  virtual void budget_freed() {}
   // Ends it and its sandbox now.
   virtual void abort(RunStatus status, const std::string& reason) = 0;
 };

@@ -11,13 +11,13 @@ ExecRun::ExecRun(const Context& context, const Document& run, Callbacks callback
       run_(run.id),
       recorder_(context, run_),
       callbacks_(std::move(callbacks)),
-      placement_{.project = run.project, .agent = UserId(run["user_id"].text())} {}
+      placement_(standing_of(run)) {}
 
 void ExecRun::start(Workers& launching, std::vector<std::string> command) {
   recorder_.log_start(placement_);
   recorder_.add_entry(EntryKind::tool, fmt::format("exec: {}", fmt::join(command, " ")));
   try {
-    context_.store.read_here([&](Transaction& tx) { placement_ = plan_placement(tx.db, placement_.agent, {}); });
+    context_.store.read_here([&](Transaction& tx) { placement_ = plan_placement(tx.db, placement_); });
   } catch (const std::exception& error) {
     return abort(RunStatus::failed, error.what());
   }
@@ -26,7 +26,7 @@ void ExecRun::start(Workers& launching, std::vector<std::string> command) {
     try {
       auto launch = launch_for(self->context_, placement);
       launch.command = std::move(command);
-      auto sandbox = std::make_shared<Sandbox>(self->context_.launcher.launch(launch));
+      auto sandbox = std::make_shared<Sandbox>(start_sandbox(self->context_, placement, launch));
       loop.post([self = std::move(self), sandbox] { self->begin(std::move(*sandbox)); });
     } catch (const std::exception& error) {
       loop.post([self = std::move(self), cause = std::string(error.what())] { self->abort(RunStatus::failed, cause); });
@@ -38,8 +38,10 @@ void ExecRun::begin(Sandbox sandbox) try {
   if (finished_) return;
   sandbox_ = std::move(sandbox);
   door_ = context_.gateway.open(sandbox_);
-  door_->admit(
-      {Caller{.user = placement_.agent, .run = run_, .project = placement_.project}, placement_.network, {}, this});
+  door_->admit({Caller{.user = placement_.agent, .run = run_, .project = placement_.project},
+                placement_.reach.network,
+                {},
+                this});
   exit_watch_ = watch_end(context_.loop, sandbox_, [this](ExitStatus status) {
     finish({status.succeeded() ? RunStatus::completed : RunStatus::failed, "the command " + status.text()},
            status.limit ? std::nullopt : std::optional(status.shell_code()));
@@ -50,7 +52,7 @@ void ExecRun::begin(Sandbox sandbox) try {
 }
 
 void ExecRun::change_policy(const NetworkPolicy& network) {
-  placement_.network = network;
+  placement_.reach.network = network;
   if (door_) door_->change_policy(network);
 }
 

@@ -23,6 +23,7 @@ class ExecRun : public ActiveRun, private TrafficObserver, public std::enable_sh
 
  private:
   void connected(const Destination& destination) override { recorder_.add_host(destination); }
+  void blocked(const Block& block) override { recorder_.add_block(block); }
   void begin(Sandbox sandbox);
   void finish(const Outcome& outcome, std::optional<int> code);
 

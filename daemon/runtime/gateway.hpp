@@ -31,19 +31,33 @@ struct ProviderFault {
   Kind kind;
   unsigned status = 0;  // of a refusal
   std::string message;
+  std::optional<Time> retry_at;  // where the provider says when its limit ends
 };
+
+// What a sandbox was kept from doing.
+struct Block {
+  std::string reason;
+  std::string host;  // if it was a connection
+  bool can_ask = false;
+};
+
+// A model request that its budgets have cleared; zero for one that they have not.
+enum class Ticket : int64_t {};
 
 // Called on the loop's thread, and only while its pass is admitted.
 class TrafficObserver {
  public:
+  using Cleared = std::function<void(Ticket)>;
+
   virtual ~TrafficObserver() = default;
   virtual void connected(const Destination& /*destination*/) {}
-  virtual void blocked(const std::string& /*reason*/) {}
+  virtual void blocked(const Block& /*block*/) {}
   virtual void downloaded(size_t /*bytes*/) {}
-  // Before the request goes out; ending the visit here keeps it from going.
-  virtual void model_asked() {}
+  // The request goes out when `then` gets a ticket. That is called once, whatever happens.
+  virtual void model_asked(const Tokens& /*at_most*/, Cleared then) { then(Ticket{}); }
   // For each piece of a good reply, with the tokens that it adds.
-  virtual void model_replied(const Tokens& /*added*/) {}
+  virtual void model_replied(Ticket /*ticket*/, const Tokens& /*added*/) {}
+  virtual void model_finished(Ticket /*ticket*/) {}
   virtual void model_failed(const ProviderFault& /*fault*/) {}
 };
 

@@ -12,7 +12,7 @@
 namespace karsa {
 namespace {
 
-constexpr size_t kMaxOutputBytes = size_t{1} << 20U;
+constexpr size_t kMaxOutputBytes = size_t{16} << 20U;
 constexpr size_t kQuotedErrorBytes = 1500;
 
 struct JobEnd {
@@ -45,7 +45,7 @@ class RunningJob : public TrafficObserver, public std::enable_shared_from_this<R
     });
   }
 
-  void blocked(const std::string& reason) override { end_.errors += reason + "\n"; }
+  void blocked(const Block& block) override { end_.errors += block.reason + "\n"; }
   void downloaded(size_t bytes) override {
     downloaded_ += bytes;
     if (job_.on_download) job_.on_download(downloaded_);
@@ -72,7 +72,7 @@ class RunningJob : public TrafficObserver, public std::enable_shared_from_this<R
 
 }  // namespace
 
-std::string run_job(const Context& context, const Job& job) {
+helper::Launch launch_for(const Context& context, const Job& job) {
   // Each instance on a host has a service user of its own.
   const auto user = fmt::format("{}job_{}", kAgentUserPrefix, sha256(context.folders.tools().string()).substr(0, 8));
   helper::Launch launch{user,
@@ -85,11 +85,17 @@ std::string run_job(const Context& context, const Job& job) {
   if (job.as_agent != nullptr) launch = launch_for(context, *job.as_agent);
   launch.command = job.command;
   launch.environment.insert(launch.environment.end(), job.environment.begin(), job.environment.end());
-  auto running = std::make_shared<RunningJob>(job, context.launcher.launch(launch));
+  return launch;
+}
+
+std::string run_job(const Context& context, const Job& job) {
+  auto running = std::make_shared<RunningJob>(job, context.launcher.launch(launch_for(context, job)));
   auto outcome = running->outcome();
   context.loop.post([&context, running = std::move(running)] { running->start(context); });
   const auto end = outcome.get();
   if (end.failure.empty()) return to_utf8(end.output);
+  if (job.judges_input && end.failure == "it " + ExitStatus{.code = 1}.text())
+    fail(Reason::invalid, "{}", first_bytes(trim(to_utf8(end.errors)), kQuotedErrorBytes));
   fail(Reason::unavailable, "could not {}: {}. {}", job.purpose, end.failure,
        last_bytes(trim(to_utf8(end.errors)), kQuotedErrorBytes));
 }

@@ -18,7 +18,11 @@ struct Job {
   std::function<void(size_t bytes)> on_download;
   // If set, it runs as this agent and in its sandbox, with nothing else.
   const Placement* as_agent = nullptr;
+  // Its exit code 1 means that the caller's input is at fault, and what it printed says how.
+  bool judges_input = false;
 };
+
+helper::Launch launch_for(const Context& context, const Job& job);
 
 // Blocks, so never on the loop's thread. Returns the job's output, or throws with what it said went wrong.
 std::string run_job(const Context& context, const Job& job);

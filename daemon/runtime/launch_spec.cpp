@@ -1,5 +1,6 @@
 #include "runtime/launch_spec.hpp"
 
+#include "base/text.hpp"
 #include "features/agents/agents.hpp"
 
 namespace karsa {
@@ -19,13 +20,16 @@ void add_toolchains(const Placement& placement, helper::Launch& launch, std::str
   }
 }
 
-void add_own_folder(const Context& context, const UserId& id, helper::Launch& launch) {
+// Marked runs have notes and a home of their own, outside the folder that other runs see.
+void add_own_folder(const Context& context, const Placement& placement, helper::Launch& launch) {
+  const auto& id = placement.agent;
   Document agent;
   context.store.read_here([&](Transaction& tx) { agent = get_document(tx.db, id.str()); });
   const auto folder = context.folders.align_agent(agent.project, id, agent.slug(), agent.body);
   launch.folders.push_back(mount_of_state(folder, "/agent", helper::Access::read_only));
-  launch.folders.push_back(mount_of_state(folder / "context", "/agent/context", helper::Access::writable));
-  launch.folders.push_back(mount_of_state(folder / ".home", helper::kAgentHome, helper::Access::writable));
+  const auto writable = placement.is_marked ? context.folders.make_marked(agent.project, id) : folder;
+  launch.folders.push_back(mount_of_state(writable / "context", "/agent/context", helper::Access::writable));
+  launch.folders.push_back(mount_of_state(writable / ".home", helper::kAgentHome, helper::Access::writable));
 }
 
 }  // namespace
@@ -68,18 +72,25 @@ helper::Limits with_defaults(const AgentLimits& limits) {
 helper::Launch launch_for(const Context& context, const Placement& placement) {
   helper::Launch launch{
       .user = os_user_of(placement.agent),
-      .directory = placement.project_folder ? placement.project_folder->path : "/agent/context",
+      .directory = placement.project_folder  ? placement.project_folder->path
+                   : placement.is_for_a_fn() ? "/tmp"
+                                             : "/agent/context",
       .environment = {"KARSA_API_BASE=" + gateway_url(kApiPath), "KARSA_AGENT_ID=" + placement.agent.str(),
-                      "KARSA_AGENT_DIR=/agent", "KARSA_PROJECT_ID=" + placement.project.str()},
-      .ports = placement.network.forwarded_ports(),
+                      "KARSA_PROJECT_ID=" + placement.project.str()},
+      .ports = placement.reach.network.forwarded_ports(),
       .limits = with_defaults(placement.limits)};
   if (placement.chat) launch.environment.push_back("KARSA_CHAT_ID=" + placement.chat.str());
-  add_own_folder(context, placement.agent, launch);
-  for (const auto& folder : placement.folders) launch.folders.push_back(mount_of(folder));
+  if (placement.is_for_a_task()) launch.environment.push_back("KARSA_TASK_ID=" + placement.thread);
+  if (!placement.is_for_a_fn()) {
+    launch.environment.emplace_back("KARSA_AGENT_DIR=/agent");
+    add_own_folder(context, placement, launch);
+  }
+  for (const auto& folder : placement.reach.folders) launch.folders.push_back(mount_of(folder));
   if (placement.project_folder) launch.folders.push_back(mount_of(*placement.project_folder));
   std::string path;
   add_toolchains(placement, launch, path);
-  std::ranges::move(common_environment(launch.user, helper::kAgentHome, path), std::back_inserter(launch.environment));
+  std::ranges::move(common_environment(launch.user, placement.is_for_a_fn() ? "/tmp" : helper::kAgentHome, path),
+                    std::back_inserter(launch.environment));
   return launch;
 }
 
@@ -88,7 +99,26 @@ bool holds_revoked_folder(const Placement& held, const Placement& allowed) {
     return std::ranges::any_of(from, [&](const auto& one) { return std::ranges::count(kept, one) == 0; });
   };
   return (held.project_folder && held.project_folder != allowed.project_folder) ||
-         any_missing(held.folders, allowed.folders) || any_missing(held.toolchains, allowed.toolchains);
+         any_missing(held.reach.folders, allowed.reach.folders) ||
+         any_missing(held.reach.personal_folders, allowed.reach.personal_folders) ||
+         held.reach.tools < allowed.reach.tools || any_missing(held.toolchains, allowed.toolchains);
+}
+
+Sandbox start_sandbox(const Context& context, const Placement& placement, const helper::Launch& launch) {
+  auto personal = placement.reach.personal_folders;
+  std::erase_if(personal, [&](const SharedFolder& one) {
+    return std::ranges::count(launch.folders, one.path, &helper::Folder::target) > 0;
+  });
+  for (;;) {
+    auto whole = launch;
+    std::ranges::transform(personal, std::back_inserter(whole.folders), mount_of);
+    try {
+      return context.launcher.launch(whole);
+    } catch (const Error& error) {
+      if (std::erase_if(personal, [&](const SharedFolder& one) { return contains(error.what(), one.path); }) == 0)
+        throw;
+    }
+  }
 }
 
 }  // namespace karsa

@@ -17,6 +17,9 @@ helper::Limits with_defaults(const AgentLimits& limits);
 // Everything but the command. It brings the agent's folder up to date on the way, so it blocks.
 helper::Launch launch_for(const Context& context, const Placement& placement);
 
+// Adds those of the personal folders that are still there. Blocks.
+Sandbox start_sandbox(const Context& context, const Placement& placement, const helper::Launch& launch);
+
 // Whether a sandbox built for `held` has a folder that `allowed` does not give it.
 bool holds_revoked_folder(const Placement& held, const Placement& allowed);
 

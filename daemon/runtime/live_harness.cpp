@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "base/utf8.hpp"
+#include "features/runs/conversations.hpp"
 #include "runtime/launch_spec.hpp"
 
 namespace karsa {
@@ -39,6 +40,10 @@ void LiveHarness::launch(Tools& tools, Keyring& keyring) {
     }
   }
   auto launch = launch_for(context_, plan_.placement);
+  if (model_) launch.environment.emplace_back("KARSA_READER=model");
+  // Node needs room beside its heap.
+  if (plan_.config.memory_mb > 0)
+    launch.limits.memory_mb = std::min(launch.limits.memory_mb, 2 * plan_.config.memory_mb + 128);
   driver_ = make_driver({plan_, mount_program(tools, launch), launch.directory, session_}, *this);
   auto invocation = driver_->invocation();
   launch.command = std::move(invocation.command);
@@ -47,7 +52,7 @@ void LiveHarness::launch(Tools& tools, Keyring& keyring) {
     config_.emplace(context_.folders.new_launch(), invocation.files);
     launch.folders.push_back(mount_of_state(config_->path(), "/karsa/config", helper::Access::read_only));
   }
-  launched_ = context_.launcher.launch(launch);
+  launched_ = start_sandbox(context_, plan_.placement, launch);
 }
 
 void LiveHarness::start_watching() {
@@ -68,8 +73,8 @@ void LiveHarness::attach(HarnessObserver& observer, const RunId& run) {
   observer_ = &observer;
   last_errors_.clear();
   const auto& placement = plan_.placement;
-  door_->admit({Caller{.user = placement.agent, .run = run, .project = placement.project}, placement.network, model_,
-                &observer});
+  door_->admit({Caller{.user = placement.agent, .run = run, .project = placement.project}, placement.reach.network,
+                model_, &observer});
 }
 
 void LiveHarness::detach() {

@@ -11,9 +11,9 @@ namespace karsa {
 // What a turn hears from its harness.
 class HarnessObserver : public TrafficObserver {
  public:
-  virtual void harness_active() = 0;
-  virtual void session_started(std::string_view id) = 0;
-  virtual void streamed(std::string_view text) = 0;
+  virtual void harness_active() {}
+  virtual void session_started(std::string_view /*id*/) {}
+  virtual void streamed(std::string_view /*text*/) {}
   virtual void record(EntryKind kind, std::string text) = 0;
   virtual void turn_ended(TurnEnd end) = 0;
 };

@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "base/seal.hpp"
 #include "features/chores/chores.hpp"
+#include "features/server/server.hpp"
 #include "store/migrations.hpp"
 
 namespace karsa {
@@ -22,7 +23,7 @@ void sync_file_system(const fs::path& folder) {
 bool has_work(const fs::path& file) {
   if (!fs::exists(file)) return false;
   Database live(file, Database::Mode::reader);
-  return first_document(live, in_collection({}, "project")) || first_document(live, in_collection({}, "secret"));
+  return is_in_use(live);
 }
 
 }  // namespace
@@ -43,6 +44,17 @@ void LocalBackups::snapshot(const std::string& passphrase) {
       if (error.reason() != Reason::not_found) throw;
       log(Severity::warning, fmt::format("{} has no value, so the backup has none for it", secret.id));
     }
+  }
+  // A database that is copied file by file while it is written would be torn.
+  fs::create_directory(folder / "projects");
+  for (const auto& project : list_documents(copy, {in_collection({}, "project")})) {
+    const auto sql = fs::path("projects") / project.id / "sql";
+    if (!fs::exists(layout_.state / sql / "project.db")) continue;
+    const auto reply = automation_.run_sql(ProjectId(project.id), {{"snapshot", true}});
+    if (const auto error = JsonView(reply)["error"])
+      fail(Reason::unavailable, "the SQL of {} could not be copied: {}", project.slug(), error["message"].text());
+    fs::create_directories(folder / sql);
+    fs::rename(layout_.state / sql / "snapshot.db", folder / sql / "project.db");
   }
   replace_file(folder / kSecrets, seal(json::serialize(values), passphrase));
 }
@@ -86,6 +98,9 @@ void adopt_restored_state(const Layout& layout) {
     fs::rename(folder / name, layout.state / name);
   };
   adopt("projects", {""});
+  adopt("files", {""});
+  // That is the head of the chain that is being replaced.
+  if (fs::exists(folder / kDatabase)) fs::remove(layout.audit_head());
   adopt(kDatabase, {"-wal", "-shm", ""});
   sync_file_system(layout.state);
   fs::remove_all(folder);

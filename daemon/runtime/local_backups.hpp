@@ -7,7 +7,8 @@ namespace karsa {
 
 class LocalBackups : public Backups {
  public:
-  LocalBackups(const Layout& layout, Keyring& keyring) : layout_(layout), keyring_(keyring) {}
+  LocalBackups(const Layout& layout, Keyring& keyring, Automation& automation)
+      : layout_(layout), keyring_(keyring), automation_(automation) {}
 
   void snapshot(const std::string& passphrase) override;
   void prepare_restore(const std::string& passphrase) override;
@@ -15,6 +16,7 @@ class LocalBackups : public Backups {
  private:
   const Layout& layout_;
   Keyring& keyring_;
+  Automation& automation_;
 };
 
 // Before the database is opened. After a crash halfway, it goes on where it was.

@@ -60,11 +60,11 @@ class Rehearsal : public HarnessObserver, public std::enable_shared_from_this<Re
   }
 
  private:
-  void model_asked() override { finish(""); }
+  void model_asked(const Tokens& /*at_most*/, Cleared then) override {
+    then(Ticket{});
+    finish("");
+  }
   void turn_ended(TurnEnd end) override { finish("it ended without a request: " + end.text); }
-  void harness_active() override {}
-  void session_started(std::string_view /*id*/) override {}
-  void streamed(std::string_view /*text*/) override {}
   void record(EntryKind /*kind*/, std::string /*text*/) override {}
 
   void finish(const std::string& fault) {

@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
+#include "features/automation/fns.hpp"
 #include "runtime/jobs.hpp"
 #include "runtime/launch_spec.hpp"
 
@@ -62,7 +63,10 @@ void LocalHost::do_chores() {
 void LocalHost::do_chore(const Chore& chore) {
   switch (chore.kind) {
     case ChoreKind::agent: return align_agent(chore.project, UserId(chore.subject));
-    case ChoreKind::project: return remove_untrusted(context_, context_.folders.project(ProjectId(chore.subject)));
+    case ChoreKind::file: return void(fs::remove(context_.folders.files() / chore.subject));
+    case ChoreKind::project:
+      context_.launcher.remove_user(os_user_of(fn_user_of(ProjectId(chore.subject))));
+      return remove_untrusted(context_, context_.folders.project(ProjectId(chore.subject)));
     case ChoreKind::secret: return keyring_.erase(SecretId(chore.subject));
   }
 }
@@ -75,6 +79,7 @@ void LocalHost::align_agent(const ProjectId& project, const UserId& id) {
     return context_.launcher.add_user(os_user_of(id));
   }
   context_.launcher.remove_user(os_user_of(id));
+  remove_untrusted(context_, context_.folders.marked(project, id));
   if (const auto folder = context_.folders.find_agent(project, id)) remove_untrusted(context_, *folder);
 }
 

@@ -50,4 +50,11 @@ std::optional<std::string> ProviderWatch::explain(const HarnessPlan& plan) const
                      fix_for(last_, plan));
 }
 
+std::optional<Time> ProviderWatch::rests_until(Time now) const {
+  if (faults_in_a_row_ == 0 || last_.status != 429) return std::nullopt;
+  if (last_.retry_at && *last_.retry_at > now + std::chrono::seconds(5))
+    return std::min<Time>(*last_.retry_at, now + std::chrono::days(7));
+  return faults_in_a_row_ >= 2 ? std::optional<Time>(now + std::chrono::minutes(1)) : std::nullopt;
+}
+
 }  // namespace karsa

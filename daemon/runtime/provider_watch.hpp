@@ -12,6 +12,8 @@ class ProviderWatch {
   void succeeded() { faults_in_a_row_ = 0; }
   // Returns whether to give up.
   bool failed(const ProviderFault& fault);
+  // When the key will work again, if the last request met a limit that is not worth waiting out in the turn.
+  std::optional<Time> rests_until(Time now) const;
   // The cause and the fix, if the last request failed.
   std::optional<std::string> explain(const HarnessPlan& plan) const;
 

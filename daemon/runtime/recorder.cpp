@@ -44,23 +44,32 @@ void Recorder::add_entry(EntryKind kind, std::string text) {
 }
 
 void Recorder::add_host(const Destination& destination) {
-  if (!hosts_.insert(destination.text()).second) return;
-  report().hosts.push_back(destination.text());
-  add_entry(EntryKind::notice, "connected to " + destination.text());
+  ++report().connections[destination.text()];
+  if (hosts_.insert(destination.text()).second) add_entry(EntryKind::notice, "connected to " + destination.text());
 }
 
-void Recorder::flush() {
+void Recorder::add_block(const Block& block) {
+  add_entry(EntryKind::notice, block.reason);
+  if (block.host.empty()) return;
+  if (++report().blocked[block.host] == 1 && block.can_ask) report().wanted_hosts.push_back(block.host);
+}
+
+void Recorder::flush(Store::Work then, Store::Done done) {
   next_write_ = nullptr;
   context_.store.write(
-      [run = names_.run, report = std::exchange(report_, {})](Transaction& tx) { record_report(tx, run, report); },
-      [names = names_](const std::exception_ptr& failure) {
+      [run = names_.run, report = std::exchange(report_, {}), then = std::move(then)](Transaction& tx) {
+        record_report(tx, run, report);
+        if (then) then(tx);
+      },
+      [names = names_, done = std::move(done)](const std::exception_ptr& failure) {
         if (failure) log_failure(names, failure);
+        if (done) done(failure);
       });
 }
 
 void Recorder::finish(Outcome outcome) {
   // The next start records an interruption, in the same way as after a crash.
-  if (outcome.status == RunStatus::interrupted) return flush();
+  if (outcome.status == RunStatus::interrupted && !outcome.is_final) return flush();
   next_write_ = nullptr;
   report_.activity.clear();
   const auto status = outcome.status;
@@ -69,6 +78,8 @@ void Recorder::finish(Outcome outcome) {
                  record_report(tx, run, report);
                  finish_run(tx, run, outcome);
                });
+  // A fn's calls come by the thousand, so only its failures are logged.
+  if (names_.agent.empty() && status == RunStatus::completed) return;
   // The cause can quote an agent's output, so it stays out of the log.
   log(status == RunStatus::failed ? Severity::warning : Severity::info,
       fmt::format("{} {}", names_.run, name_of(status)), names_);

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "base/log.hpp"
+#include "features/runs/ending.hpp"
 #include "features/runs/plan.hpp"
 #include "features/runs/report.hpp"
-#include "features/runs/turns.hpp"
 #include "runtime/context.hpp"
 
 namespace karsa {
@@ -22,9 +22,11 @@ class Recorder {
   RunReport& report();
   void add_entry(EntryKind kind, std::string text);
   void add_host(const Destination& destination);
+  void add_block(const Block& block);
   size_t transcript_bytes() const { return transcript_bytes_; }
 
-  void flush();
+  // `then` joins the same transaction.
+  void flush(Store::Work then = nullptr, Store::Done done = nullptr);
   // Writes the rest and the outcome in one transaction.
   void finish(Outcome outcome);
 

@@ -1,40 +1,74 @@
 #include "runtime/runner.hpp"
 
+#include "base/text.hpp"
+#include "features/approvals/access.hpp"
+#include "features/runs/queue.hpp"
 #include "runtime/launch_spec.hpp"
 
 namespace karsa {
 
-void Runner::handle(const Event& event) try {
+namespace {
+
+constexpr size_t kMaxWarmFns = 16;
+
+}  // namespace
+
+void Runner::follow_runs(const Event& event) {
+  const JsonView payload(event.payload);
+  if (event.type == "karsa/run/created" && payload["frontmatter"]["trigger"] != name_of(Trigger::exec)) {
+    start_run(document_from_json(event.project, "run", payload));
+  } else if (event.type == "karsa/run/updated") {
+    run_changed(document_from_json(event.project, "run", payload));
+  } else if (event.type == "karsa/message/created" && payload["frontmatter"]["to"]) {
+    for (const auto& [id, run] : active_) {
+      if (payload["frontmatter"]["chat_id"] == run->placement().thread) run->steer();
+    }
+  } else if (event.type == kReservationEnded) {
+    for (const auto& [id, run] : active_) run->budget_freed();
+  }
+}
+
+void Runner::follow_rights(const Event& event) {
   const JsonView payload(event.payload);
   const auto& type = event.type;
-  if (type == "karsa/run/created" && payload["frontmatter"]["trigger"] == name_of(Trigger::chat)) {
-    start_turn(document_from_json(event.project, "run", payload));
-  } else if (type == "karsa/run/updated") {
-    run_changed(document_from_json(event.project, "run", payload));
-  } else if (type == "karsa/message/created" && payload["frontmatter"]["to"]) {
-    for (const auto& [id, run] : active_) {
-      if (payload["frontmatter"]["chat_id"] == run->placement().chat.str()) run->steer();
-    }
-  } else if (type == "karsa/user/updated" || type == "karsa/user/deleted") {
-    apply_rights([&](const Placement& held) { return payload["id"] == held.agent.str(); });
-  } else if (type == "karsa/project/updated") {
-    apply_rights([&](const Placement& held) { return held.project == event.project; });
-  } else if (type == "karsa/project/paused") {
-    warm_.kill_if([&](const Placement& held) { return held.project == event.project; });
-  } else if (type == "karsa/chat/deleted") {
-    warm_.kill_if([&](const Placement& held) { return payload["id"] == held.chat.str(); });
+  const auto in_project = [&](const Placement& held) { return held.project == event.project; };
+  if (is_one_of(type, {"karsa/user/updated", "karsa/user/deleted"})) {
+    // A person's record has their personal folders.
+    apply_rights([&](const Placement& held) { return in_project(held) || !held.reach.personal_folders.empty(); });
+  } else if (is_one_of(type, {"karsa/project/updated", "karsa/member/added", "karsa/service/updated", kLoansEnded}) ||
+             (type == "karsa/approval/updated" && payload["frontmatter"]["kind"] == "access")) {
+    apply_rights(in_project);
+  } else if (is_one_of(type, {"karsa/project/paused", "karsa/project/deleted"})) {
+    for (auto* pool : {&warm_, &warm_fns_}) pool->kill_if(in_project);
+  } else if (is_one_of(type, {"karsa/chat/deleted", "karsa/fn/updated", "karsa/fn/deleted"})) {
+    for (auto* pool : {&warm_, &warm_fns_})
+      pool->kill_if([&](const Placement& held) { return payload["id"] == held.thread; });
   }
+}
+
+void Runner::handle(const Event& event) try {
+  follow_runs(event);
+  follow_rights(event);
 } catch (const std::exception& error) {
   // The other events of the commit must still be handled.
   log(Severity::error, fmt::format("handling {} failed: {}", event.type, error.what()));
 }
 
-void Runner::start_turn(const Document& run) {
+void Runner::start_run(const Document& run) {
+  if (run["fn_id"]) {
+    const auto call = std::make_shared<FnRun>(context_, fn_supply_, run);
+    active_[RunId(run.id)] = call;
+    call->start(run);
+    return warm_fns_.keep_at_most(kMaxWarmFns);
+  }
   const auto turn = std::make_shared<Turn>(context_, supply_, run);
   active_[RunId(run.id)] = turn;
   turn->start();
-  warm_.keep_at_most(context_.settings.max_live_harnesses -
-                     std::min<size_t>(context_.settings.max_live_harnesses, active_.size()));
+  warm_.keep_at_most(
+      context_.settings.max_live_harnesses -
+      std::min<size_t>(context_.settings.max_live_harnesses, std::ranges::count_if(active_, [](const auto& one) {
+                         return !one.second->placement().is_for_a_fn();
+                       })));
   turn->steer();
 }
 
@@ -47,7 +81,16 @@ std::shared_ptr<ActiveRun> Runner::exec(const Document& run, std::vector<std::st
 }
 
 void Runner::run_changed(const Document& run) {
-  if (is_running(run)) return;
+  if (is_running(run)) {
+    const auto active = active_.find(RunId(run.id));
+    if (active == active_.end() || !cause_of(run).outside || !marked_.insert(active->first).second) return;
+    // What cannot move to another sandbox stays, and its way out narrows.
+    auto standing = active->second->placement();
+    standing.is_marked = true;
+    if (const auto allowed = current_placement(standing)) active->second->change_policy(allowed->reach.network);
+    return active->second->marked();
+  }
+  marked_.erase(RunId(run.id));
   // Where the run ended by itself, there is nothing left to abort.
   if (const auto ended = active_.extract(RunId(run.id))) {
     ended.mapped()->abort(enum_named<RunStatus>(run["status"].text()).value(),
@@ -59,19 +102,23 @@ void Runner::run_changed(const Document& run) {
 std::optional<Placement> Runner::current_placement(const Placement& held) {
   std::optional<Placement> allowed;
   context_.store.read_here([&](Transaction& tx) {
-    if (find_document(tx.db, held.agent.str())) allowed = plan_placement(tx.db, held.agent, held.chat);
+    if (find_document(tx.db, held.agent.str())) allowed = plan_placement(tx.db, held);
   });
   return allowed;
 }
 
 // Network rules change under a running sandbox. A folder cannot be taken out of one, so the sandbox goes.
 void Runner::apply_rights(const std::function<bool(const Placement&)>& affected) {
-  warm_.kill_if([&](const Placement& held) { return affected(held) && current_placement(held) != held; });
+  for (auto* pool : {&warm_, &warm_fns_})
+    pool->kill_if([&](const Placement& held) { return affected(held) && current_placement(held) != held; });
   for (const auto& [id, run] : active_) {
     if (!affected(run->placement())) continue;
     const auto allowed = current_placement(run->placement());
     if (allowed && !holds_revoked_folder(run->placement(), *allowed)) {
-      run->change_policy(allowed->network);
+      auto standing = *allowed;
+      standing.is_marked = standing.is_marked || marked_.contains(id);
+      run->change_policy(
+          (standing == *allowed ? *allowed : current_placement(standing).value_or(Placement{})).reach.network);
     } else {
       run->abort(RunStatus::cancelled, "a folder that it held was taken away. Send the message again.");
     }
@@ -93,6 +140,7 @@ void Runner::shut_down(std::function<void()> then) {
 void Runner::end_all() {
   drain_deadline_ = nullptr;
   for (const auto& [id, run] : active_) run->abort(RunStatus::interrupted, "Karsa was stopped during this run.");
+  warm_fns_.kill_if([](const Placement& /*any*/) { return true; });
   warm_.stop_all(when_stopped_);
 }
 

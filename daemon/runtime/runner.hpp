@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/exec_run.hpp"
+#include "runtime/fn_run.hpp"
 #include "runtime/turn.hpp"
 
 namespace karsa {
@@ -10,7 +11,11 @@ namespace karsa {
 class Runner {
  public:
   Runner(const Context& context, Tools& tools, Keyring& keyring)
-      : context_(context), warm_(context), supply_{warm_, launching_, tools, keyring} {}
+      : context_(context),
+        warm_(context),
+        warm_fns_(context),
+        supply_{warm_, launching_, tools, keyring},
+        fn_supply_{warm_fns_, launching_, tools, keyring} {}
 
   void handle(const Event& event);
   // For a run that karsa/agent/exec has made.
@@ -20,7 +25,9 @@ class Runner {
   size_t running() const { return active_.size(); }
 
  private:
-  void start_turn(const Document& run);
+  void follow_runs(const Event& event);
+  void follow_rights(const Event& event);
+  void start_run(const Document& run);
   void run_changed(const Document& run);
   void end_all();
   void apply_rights(const std::function<bool(const Placement&)>& affected);
@@ -29,8 +36,11 @@ class Runner {
   const Context& context_;
   Workers launching_{16};
   WarmPool warm_;
+  WarmPool warm_fns_;
   HarnessSupply supply_;
+  HarnessSupply fn_supply_;
   std::map<RunId, std::shared_ptr<ActiveRun>> active_;
+  std::set<RunId> marked_;  // of those
   std::function<void()> when_stopped_;
   Watch drain_deadline_;
 };

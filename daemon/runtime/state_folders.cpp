@@ -1,5 +1,7 @@
 #include "runtime/state_folders.hpp"
 
+#include "features/agents/agents.hpp"
+
 namespace karsa {
 
 LaunchFolder::LaunchFolder(fs::path path, const std::map<std::string, std::string>& files) : path_(std::move(path)) {
@@ -14,7 +16,7 @@ LaunchFolder::~LaunchFolder() {
 
 StateFolders::StateFolders(fs::path state) : state_(std::move(state)) {
   fs::remove_all(state_ / "launches");
-  for (const auto* name : {"projects", "tools", "launches"}) fs::create_directory(state_ / name);
+  for (const auto* name : {"projects", "tools", "launches", "files"}) fs::create_directory(state_ / name);
 }
 
 std::optional<fs::path> StateFolders::find_agent(const ProjectId& project, const UserId& agent) const {
@@ -36,6 +38,11 @@ fs::path StateFolders::align_agent(const ProjectId& project, const UserId& agent
   const auto index = folder / "index.md";
   if (!fs::exists(index) || read_file(index) != persona) replace_file(index, persona);
   return folder;
+}
+
+fs::path StateFolders::make_marked(const ProjectId& id, const UserId& agent) const {
+  for (const auto* name : {"context", ".home"}) fs::create_directories(marked(id, agent) / name);
+  return marked(id, agent);
 }
 
 }  // namespace karsa

@@ -28,6 +28,11 @@ class StateFolders {
   explicit StateFolders(fs::path state);
 
   fs::path project(const ProjectId& id) const { return state_ / "projects" / id.str(); }
+  fs::path sql(const ProjectId& id) const { return project(id) / "sql"; }
+  fs::path files() const { return state_ / "files"; }
+  // The notes and the home of an agent's runs under the outside mark.
+  fs::path marked(const ProjectId& id, const UserId& agent) const { return project(id) / "outside" / agent.str(); }
+  fs::path make_marked(const ProjectId& id, const UserId& agent) const;
   fs::path tools() const { return state_ / "tools"; }
   fs::path new_launch() const { return state_ / "launches" / random_text(12); }
 

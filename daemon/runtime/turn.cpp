@@ -1,11 +1,14 @@
 #include "runtime/turn.hpp"
 
 #include "base/text.hpp"
+#include "features/tasks/task_queue.hpp"
+#include "runtime/exec_run.hpp"
 
 namespace karsa {
 namespace {
 
 constexpr size_t kMaxTranscriptBytes = size_t{64} << 20U;
+constexpr size_t kQuotedCheckBytes = 6000;
 constexpr size_t kActivityBytes = 80;
 constexpr std::string_view kFreshStartNote =
     "[karsa kind=note] Your earlier conversation in this chat is gone, and this is a new one. The chat's messages "
@@ -14,21 +17,30 @@ constexpr std::string_view kFreshStartNote =
 }  // namespace
 
 Turn::Turn(const Context& context, HarnessSupply supply, const Document& run)
-    : context_(context), supply_(supply), run_(run.id), recorder_(context, run_) {
-  plan_.harness.placement = {
-      .project = run.project, .agent = UserId(run["user_id"].text()), .chat = ChatId(run["chat_id"].text())};
+    : context_(context),
+      supply_(supply),
+      run_(run.id),
+      recorder_(context, run_),
+      metering_(run_, recorder_, context.loop),
+      plan_{{standing_of(run)}} {}
+
+bool Turn::plan() try {
+  context_.store.read_here([&](Transaction& tx) { plan_ = plan_turn(tx.db, context_.catalog, run_); });
+  metering_.start(plan_);
+  recorder_.report().model = plan_.harness.config.model;
+  recorder_.add_entry(EntryKind::prompt, plan_.prompt.text);
+  return true;
+} catch (const std::exception& error) {
+  recorder_.log_start(placement());
+  finish({RunStatus::failed, error.what()});
+  return false;
 }
 
 void Turn::start() {
-  try {
-    context_.store.read_here([&](Transaction& tx) { plan_ = plan_turn(tx.db, context_.catalog, run_); });
-  } catch (const std::exception& error) {
-    recorder_.log_start(placement());
-    return finish({RunStatus::failed, error.what()});
-  }
-  recorder_.report().model = plan_.harness.config.model;
-  recorder_.add_entry(EntryKind::prompt, plan_.prompt.text);
-  auto warm = supply_.warm.take(placement().agent, placement().chat);
+  if (!plan()) return;
+  auto warm = supply_.warm.take([&](const HarnessPlan& held) {
+    return held.placement.agent == placement().agent && held.placement.thread == placement().thread;
+  });
   if (!warm) {
     launch();
   } else if (warm->can_serve(plan_)) {
@@ -41,22 +53,37 @@ void Turn::start() {
 
 void Turn::launch() {
   if (finished_) return;
-  supply_.warm.relieve_memory();
-  auto harness = std::make_shared<LiveHarness>(context_, plan_.harness, plan_.session);
-  supply_.launching.run([self = shared_from_this(), harness = std::move(harness)]() mutable {
-    std::optional<std::string> failure;
-    try {
-      harness->launch(self->supply_.tools, self->supply_.keyring);
-    } catch (const std::exception& error) {
-      failure = error.what();
-    }
-    // Both are moved along, because only the loop's thread may destroy them.
-    auto& loop = self->context_.loop;
-    loop.post([self = std::move(self), harness = std::move(harness), failure] {
-      if (failure) return self->finish({RunStatus::failed, "could not start: " + *failure});
-      if (!self->finished_) self->begin(harness);
-    });
-  });
+  supply_.launch(context_, plan_.harness, plan_.session,
+                 [self = shared_from_this(), number = ++launches_](std::shared_ptr<LiveHarness> harness,
+                                                                   const std::string& failure) {
+                   if (self->finished_ || number != self->launches_) return;
+                   harness ? self->begin(std::move(harness)) : self->finish({RunStatus::failed, failure});
+                 });
+}
+
+void Turn::let_go_of_harness() {
+  stall_timer_ = nullptr;
+  provider_.succeeded();
+  if (harness_) std::exchange(harness_, nullptr)->kill();
+  metering_.stop();
+}
+
+// The text has not reached the model yet, and must not in a sandbox that holds the usual notes and personal folders.
+void Turn::marked() {
+  if (finished_ || placement().is_marked || !plan_.harness.manifest->provider) return;
+  let_go_of_harness();
+  changed_policy_.reset();
+  recorder_.report().session.reset();
+  recorder_.add_entry(EntryKind::notice, "it has asked for outside text, so it goes on under the outside mark");
+  recorder_.flush(nullptr,
+                  [self = shared_from_this()](const std::exception_ptr& /*planned from what is stored*/) mutable {
+                    auto& loop = self->context_.loop;
+                    loop.post([self = std::move(self)] {
+                      if (self->finished_ || !self->plan()) return;
+                      self->launch();
+                      self->steer();
+                    });
+                  });
 }
 
 void Turn::begin(std::shared_ptr<LiveHarness> harness) try {
@@ -76,7 +103,7 @@ void Turn::change_policy(const NetworkPolicy& network) {
 }
 
 void Turn::steer() {
-  if (finished_ || !is_long_lived(plan_.harness.manifest->harness)) return;
+  if (finished_ || placement().is_for_a_task() || !is_long_lived(plan_.harness.manifest->harness)) return;
   Prompt more;
   context_.store.read_here([&](Transaction& tx) { more = plan_steering(tx.db, placement(), plan_.prompt.messages); });
   if (more.messages.empty()) return;
@@ -109,6 +136,7 @@ void Turn::session_started(std::string_view id) {
 }
 
 void Turn::streamed(std::string_view text) {
+  if (reply_to_check_) return;
   context_.announce(placement().project, "karsa/run/text",
                     json::object{{"run_id", run_.str()}, {"chat_id", placement().chat.str()}, {"text", text}});
 }
@@ -125,27 +153,56 @@ void Turn::record(EntryKind kind, std::string text) {
 
 void Turn::connected(const Destination& destination) { recorder_.add_host(destination); }
 
-void Turn::model_replied(const Tokens& added) {
+void Turn::model_replied(Ticket ticket, const Tokens& added) {
   harness_active();
   provider_.succeeded();
-  if (added != Tokens{}) recorder_.report().tokens = recorder_.report().tokens + added;
+  metering_.add(ticket, added);
 }
 
 void Turn::model_failed(const ProviderFault& fault) {
   const auto what = fault.status == 0 ? fault.message : fmt::format("{}: {}", fault.status, fault.message);
   recorder_.add_entry(EntryKind::notice, "model request failed: " + what);
   recorder_.report().activity = fmt::format("retrying the provider ({})…", excerpt(what, kActivityBytes));
-  if (provider_.failed(fault)) fail_with(what);
+  const bool gives_up = provider_.failed(fault);
+  const auto rest_until = provider_.rests_until(system_time());
+  if (rest_until) recorder_.report().key_rests = {plan_.harness.key, *rest_until};
+  if (rest_until && placement().is_for_a_task())
+    return finish(
+        {RunStatus::interrupted,
+         fmt::format("its key is at the provider's limit for {} ({}).", roughly(*rest_until - system_time()), what),
+         true});
+  if (gives_up) fail_with(what);
 }
 
 void Turn::turn_ended(TurnEnd end) {
+  if (reply_to_check_ && end.kind == TurnEnd::Kind::replied) return finish({RunStatus::completed, *reply_to_check_});
+  if (reply_to_check_)
+    return finish(
+        {RunStatus::failed, fmt::format("its check did not pass: {}", last_bytes(end.text, kQuotedCheckBytes))});
   if (end.kind == TurnEnd::Kind::overflowed || end.kind == TurnEnd::Kind::session_lost) return start_afresh(end);
-  if (end.kind == TurnEnd::Kind::replied && !trim(end.text).empty())
-    return finish({RunStatus::completed, std::move(end.text)});
+  if (end.kind == TurnEnd::Kind::replied && !trim(end.text).empty()) return replied(std::move(end.text));
   if (plan_.harness.manifest->harness == Harness::shell) return finish({RunStatus::failed, std::move(end.text)});
   if (end.kind == TurnEnd::Kind::replied) end.text = plan_.harness.app + " finished without a reply.";
   fail_with(fmt::format("{}{}`karsa run log {}` shows what it did; then send the message again.", end.text,
                         end.text.ends_with('\n') ? "" : " ", run_));
+}
+
+// A check runs as a command of @shell's would, but with this run's rights.
+void Turn::replied(std::string text) {
+  std::string check;
+  if (placement().is_for_a_task()) context_.store.read_here([&](Transaction& tx) { check = check_for(tx.db, run_); });
+  if (check.empty()) return finish({RunStatus::completed, std::move(text)});
+  reply_to_check_ = std::move(text);
+  stall_timer_ = nullptr;
+  provider_.succeeded();
+  plan_.harness.manifest = &context_.catalog.manifest("shell");
+  plan_.harness.config.cli.clear();
+  plan_.prompt.text = check;
+  record(EntryKind::tool, "check: " + check);
+  const auto worker = std::exchange(harness_, nullptr);
+  worker->detach();
+  metering_.stop();
+  worker->stop([self = shared_from_this()] { self->launch(); });
 }
 
 void Turn::start_afresh(const TurnEnd& end) {
@@ -160,9 +217,7 @@ void Turn::start_afresh(const TurnEnd& end) {
   recorder_.report().notices.push_back(
       fmt::format("The conversation {}, so the agent starts afresh. It can still read this chat.", cause));
   recorder_.add_entry(EntryKind::notice, fmt::format("the conversation {}; starting afresh. {}", cause, end.text));
-  stall_timer_ = nullptr;
-  provider_.succeeded();
-  std::exchange(harness_, nullptr)->kill();
+  let_go_of_harness();
   plan_.session.clear();
   plan_.prompt.text.insert(0, kFreshStartNote);
   launch();
@@ -176,13 +231,14 @@ void Turn::fail_with(const std::string& cause) {
 void Turn::finish(Outcome outcome) {
   if (std::exchange(finished_, true)) return;
   stall_timer_ = nullptr;
-  const bool stays_warm = outcome.status == RunStatus::completed && is_long_lived(plan_.harness.manifest->harness);
+  const bool went_well = outcome.status == RunStatus::completed && is_long_lived(plan_.harness.manifest->harness);
+  metering_.stop();
   recorder_.finish(std::move(outcome));
   auto harness = std::exchange(harness_, nullptr);
   if (!harness) return;
   harness->detach();
-  if (stays_warm && harness->is_alive()) return supply_.warm.park(std::move(harness));
-  harness->kill();
+  if (!went_well || !harness->is_alive()) return harness->kill();
+  placement().is_for_a_task() ? harness->stop(nullptr) : supply_.warm.park(std::move(harness));
 }
 
 }  // namespace karsa

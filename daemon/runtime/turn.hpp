@@ -1,21 +1,14 @@
-// One turn of an agent in a chat, from finding it a harness to writing the outcome. However it goes wrong,
+// One turn of an agent in a chat or on a task, from finding it a harness to writing the outcome. However it goes wrong,
 // it ends within a bounded time, and says why.
 #pragma once
 
 #include "runtime/active_run.hpp"
+#include "runtime/harness_supply.hpp"
+#include "runtime/metering.hpp"
 #include "runtime/provider_watch.hpp"
 #include "runtime/recorder.hpp"
-#include "runtime/warm_pool.hpp"
 
 namespace karsa {
-
-// Where turns get their harnesses.
-struct HarnessSupply {
-  WarmPool& warm;
-  Workers& launching;
-  Tools& tools;
-  Keyring& keyring;
-};
 
 class Turn : public ActiveRun, private HarnessObserver, public std::enable_shared_from_this<Turn> {
  public:
@@ -25,6 +18,8 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   const Placement& placement() const override { return plan_.harness.placement; }
   void change_policy(const NetworkPolicy& network) override;
   void steer() override;
+  void marked() override;
+  void budget_freed() override { metering_.ask_again(); }
   void abort(RunStatus status, const std::string& reason) override { finish({status, reason}); }
 
  private:
@@ -34,11 +29,16 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   void record(EntryKind kind, std::string text) override;
   void turn_ended(TurnEnd end) override;
   void connected(const Destination& destination) override;
-  void blocked(const std::string& reason) override { record(EntryKind::notice, reason); }
+  void blocked(const Block& block) override { recorder_.add_block(block); }
   void downloaded(size_t /*bytes*/) override { harness_active(); }
-  void model_replied(const Tokens& added) override;
+  void model_asked(const Tokens& at_most, Cleared then) override { metering_.clear(at_most, std::move(then)); }
+  void model_replied(Ticket ticket, const Tokens& added) override;
+  void model_finished(Ticket ticket) override { metering_.settle(ticket); }
   void model_failed(const ProviderFault& fault) override;
 
+  bool plan();
+  void let_go_of_harness();
+  void replied(std::string text);
   void launch();
   void begin(std::shared_ptr<LiveHarness> harness);
   void start_afresh(const TurnEnd& end);
@@ -50,12 +50,15 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   HarnessSupply supply_;
   RunId run_;
   Recorder recorder_;
+  Metering metering_;
   TurnPlan plan_;
   std::optional<NetworkPolicy> changed_policy_;
   std::shared_ptr<LiveHarness> harness_;
   ProviderWatch provider_;
   std::chrono::steady_clock::time_point last_activity_;
   Watch stall_timer_;
+  std::optional<std::string> reply_to_check_;  // set while the task's check runs
+  int launches_ = 0;
   bool started_afresh_ = false;
   bool finished_ = false;
 };

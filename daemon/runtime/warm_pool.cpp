@@ -28,11 +28,8 @@ void WarmPool::park(std::shared_ptr<LiveHarness> harness) {
   if (!memory_check_) memory_check_ = context_.loop.after(kFirstMemoryCheck, [this] { relieve_memory(); });
 }
 
-std::shared_ptr<LiveHarness> WarmPool::take(const UserId& agent, const ChatId& chat) {
-  const auto found = std::ranges::find_if(parked_, [&](const Parked& parked) {
-    const auto& placement = parked.harness->plan().placement;
-    return placement.agent == agent && placement.chat == chat;
-  });
+std::shared_ptr<LiveHarness> WarmPool::take(const std::function<bool(const HarnessPlan&)>& fits) {
+  const auto found = std::ranges::find_if(parked_, [&](const Parked& parked) { return fits(parked.harness->plan()); });
   if (found == parked_.end()) return nullptr;
   auto harness = std::move(found->harness);
   parked_.erase(found);

@@ -12,8 +12,8 @@ class WarmPool {
   explicit WarmPool(const Context& context) : context_(context) {}
 
   void park(std::shared_ptr<LiveHarness> harness);
-  // The conversation's harness, or null.
-  std::shared_ptr<LiveHarness> take(const UserId& agent, const ChatId& chat);
+  // The first that fits, or null.
+  std::shared_ptr<LiveHarness> take(const std::function<bool(const HarnessPlan&)>& fits);
   void kill_if(const std::function<bool(const Placement&)>& outdated);
   void keep_at_most(size_t count);
   // Stops the one that has waited longest, if memory is short.

@@ -124,4 +124,6 @@ void Database::roll_back() noexcept {
   if (in_transaction()) ::sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
+double Rows::real(int column) const { return ::sqlite3_column_double(statement_.get(), column); }
+
 }  // namespace karsa

@@ -43,6 +43,8 @@ class Rows {
   std::string_view text(int column) const;
   std::string string(int column) const { return std::string(text(column)); }
   int64_t integer(int column) const;
+  double real(int column) const;
+  Time time(int column) const { return Time(Duration(integer(column))); }
 
  private:
   std::shared_ptr<sqlite3_stmt> statement_;

@@ -27,11 +27,10 @@ void require_free_slug(Database& db, const Document& document) {
 
 void emit(Transaction& tx, const Document& document, std::string_view change) {
   const auto project = document.collection == "project" ? ProjectId(document.id) : document.project;
-  tx.emit(project, fmt::format("karsa/{}/{}", document.collection, change), to_json(document));
+  tx.emit(project, fmt::format("karsa/{}/{}", noun_of(document), change), to_json(document));
 }
 
-std::vector<Document> select(Database& db, std::string_view index, const Condition& where, std::string_view ending,
-                             size_t max_mebibytes = SIZE_MAX) {
+std::vector<SqlValue> bound(const Condition& where) {
   std::vector<SqlValue> arguments;
   for (const auto& argument : where.arguments) {
     if (argument.is_string()) {
@@ -42,9 +41,14 @@ std::vector<Document> select(Database& db, std::string_view index, const Conditi
       arguments.emplace_back(argument.to_number<double>());
     }
   }
+  return arguments;
+}
+
+std::vector<Document> select(Database& db, std::string_view index, const Condition& where, std::string_view ending,
+                             size_t max_mebibytes = SIZE_MAX) {
   std::vector<Document> documents;
   size_t bytes = 0;
-  for (auto rows = db.query(fmt::format("{} {} WHERE {} {}", kSelect, index, where.sql, ending), arguments);
+  for (auto rows = db.query(fmt::format("{} {} WHERE {} {}", kSelect, index, where.sql, ending), bound(where));
        rows.next();) {
     bytes += rows.text(3).size() + rows.text(4).size();
     if (bytes >> 20U >= max_mebibytes)
@@ -111,8 +115,7 @@ Condition in_collection(const ProjectId& project, std::string_view collection) {
 
 std::vector<Document> list_documents(Database& db, const Listing& listing) {
   // Absent values sort first, and take part in the comparison that paging needs.
-  const auto value =
-      listing.order_field.empty() ? "" : fmt::format("ifnull({}, -1e308)", field_sql(listing.order_field));
+  const auto value = listing.order_sql.empty() ? "" : fmt::format("ifnull({}, -1e308)", listing.order_sql);
   const auto key = value.empty() ? "seq" : value + ", seq";
   const auto* direction = listing.descending ? "DESC" : "ASC";
   auto where = listing.where;
@@ -147,6 +150,20 @@ std::optional<Document> resolve_document(Database& db, const Condition& scope, s
     fail(Reason::conflict, "'{}' fits both {} and {}; give more of the id", reference, found[0].id, found[1].id);
   }
   return std::move(found.front());
+}
+
+void Document::set(std::string_view field, json::value value) {
+  if (value.is_null()) {
+    frontmatter.erase(field);
+  } else {
+    frontmatter[field] = std::move(value);
+  }
+}
+
+int64_t count_documents(Database& db, const Condition& where) {
+  auto rows = db.query(fmt::format("SELECT count(*) FROM document WHERE {}", where.sql), bound(where));
+  rows.next();
+  return rows.integer(0);
 }
 
 }  // namespace karsa

@@ -22,7 +22,7 @@ bool is_path_letter(char letter) { return is_word_letter(letter) || letter == '.
 // test    = operator value | ["not"] "in" "(" value {"," value} ")" | ["not"] "like" value | "is" ["not"] "null"
 class Parser {
  public:
-  Parser(std::string_view text, const FieldCheck& check_field) : rest_(text), check_field_(check_field) {}
+  Parser(std::string_view text, const FieldSql& sql_of) : rest_(text), sql_of_(sql_of) {}
 
   Condition parse() {
     auto sql = any(0);
@@ -54,8 +54,7 @@ class Parser {
     if (++comparisons_ > kMaxComparisons) fail(Reason::too_large, "q has more than {} comparisons", kMaxComparisons);
     const auto path = take_while(is_path_letter);
     if (path.empty()) expected("a field");
-    check_field_(path.substr(0, path.find('.')));
-    return test(field_sql(path));
+    return test(sql_of_(path));
   }
 
   // Unlike in SQL, a test of an absent field is false, so that its negation is true.
@@ -149,7 +148,7 @@ class Parser {
   }
 
   std::string_view rest_;
-  const FieldCheck& check_field_;
+  const FieldSql& sql_of_;
   json::array arguments_;
   int comparisons_ = 0;
 };
@@ -176,9 +175,9 @@ Condition field_is(std::string_view path, std::string_view value) {
   return {field_sql(path) + " = ?", {json::value(value)}};
 }
 
-Condition compile_filter(std::string_view q, const FieldCheck& check_field) {
+Condition compile_filter(std::string_view q, const FieldSql& sql_of) {
   if (q.size() > kMaxFilterBytes) fail(Reason::too_large, "q is longer than {} bytes", kMaxFilterBytes);
-  return trim(q).empty() ? Condition{} : Parser(q, check_field).parse();
+  return trim(q).empty() ? Condition{} : Parser(q, sql_of).parse();
 }
 
 }  // namespace karsa

@@ -15,12 +15,14 @@ struct Condition {
   Condition& also(const Condition& other);
 };
 
-// Throws for a top-level field that the collection does not have.
-using FieldCheck = std::function<void(std::string_view name)>;
+// Gives the SQL for a field, or throws if the collection has none such.
+using FieldSql = std::function<std::string(std::string_view path)>;
 
 // The SQL for a field such as `title` or `network.mode`.
 std::string field_sql(std::string_view path);
 Condition field_is(std::string_view path, std::string_view value);
-Condition compile_filter(std::string_view q, const FieldCheck& check_field);
+// The same, in a form that cannot draw SQLite away from the index that the rest of the query wants.
+inline Condition as_afterthought(const Condition& which) { return {"(" + which.sql + ") IS 1", which.arguments}; }
+Condition compile_filter(std::string_view q, const FieldSql& sql_of);
 
 }  // namespace karsa

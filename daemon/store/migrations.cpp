@@ -98,6 +98,218 @@ CREATE TABLE chore (
   project TEXT NOT NULL,
   subject TEXT NOT NULL
 ) STRICT;
+)sql",
+                            R"sql(
+ALTER TABLE event ADD COLUMN cause TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE event ADD COLUMN subject TEXT;  -- the document that is its payload
+UPDATE event SET subject = payload ->> '$.id' WHERE payload -> '$.frontmatter' IS NOT NULL;
+
+CREATE INDEX document_by_task ON document (project, collection, frontmatter ->> '$.task_id')
+  WHERE frontmatter ->> '$.task_id' IS NOT NULL;
+CREATE INDEX document_by_series ON document (project, collection, frontmatter ->> '$.series_id')
+  WHERE frontmatter ->> '$.series_id' IS NOT NULL;
+CREATE INDEX document_by_due ON document (project, collection, frontmatter ->> '$._due')
+  WHERE frontmatter ->> '$._due' IS NOT NULL;
+CREATE INDEX document_by_fn ON document (project, collection, frontmatter ->> '$.fn_id')
+  WHERE frontmatter ->> '$.fn_id' IS NOT NULL;
+CREATE INDEX document_repeating ON document (project, collection) WHERE frontmatter ->> '$.repeat' IS NOT NULL;
+CREATE INDEX document_by_ending ON document (frontmatter ->> '$.ended_at')
+  WHERE frontmatter ->> '$.ended_at' IS NOT NULL;
+
+CREATE INDEX document_by_fn_ending ON document (frontmatter ->> '$.ended_at')
+  WHERE frontmatter ->> '$.fn_id' IS NOT NULL;
+CREATE INDEX document_unread ON document (project, collection) WHERE frontmatter ->> '$.unread';
+
+-- Kept by triggers, so that pruning need not add them up.
+CREATE TABLE stored_bytes (events INTEGER NOT NULL, transcripts INTEGER NOT NULL) STRICT;
+INSERT INTO stored_bytes VALUES ((SELECT ifnull(sum(length(CAST(payload AS BLOB)) + 100), 0) FROM event),
+                                 (SELECT ifnull(sum(length(CAST(text AS BLOB)) + 100), 0) FROM transcript));
+CREATE TRIGGER event_added AFTER INSERT ON event
+  BEGIN UPDATE stored_bytes SET events = events + length(CAST(new.payload AS BLOB)) + 100; END;
+CREATE TRIGGER event_removed AFTER DELETE ON event
+  BEGIN UPDATE stored_bytes SET events = events - length(CAST(old.payload AS BLOB)) - 100; END;
+CREATE TRIGGER transcript_added AFTER INSERT ON transcript
+  BEGIN UPDATE stored_bytes SET transcripts = transcripts + length(CAST(new.text AS BLOB)) + 100; END;
+CREATE TRIGGER transcript_removed AFTER DELETE ON transcript
+  BEGIN UPDATE stored_bytes SET transcripts = transcripts - length(CAST(old.text AS BLOB)) - 100; END;
+
+ALTER TABLE conversation RENAME COLUMN chat TO thread;  -- a chat or a task
+ALTER TABLE conversation ADD COLUMN is_task INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE conversation ADD COLUMN outside INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE conversation ADD COLUMN began_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX conversation_by_thread ON conversation (thread);
+
+-- Here and below, `hold` is the id of what keeps the row from its turn.
+ALTER TABLE delivery ADD COLUMN hold TEXT;
+ALTER TABLE delivery ADD COLUMN cause TEXT;  -- null for a person's own message
+
+CREATE TABLE alarm (
+  kind TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  due INTEGER NOT NULL,
+  PRIMARY KEY (kind, subject)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX alarm_by_due ON alarm (due);
+
+CREATE TABLE dependency (task TEXT NOT NULL, needs TEXT NOT NULL, PRIMARY KEY (task, needs)) STRICT, WITHOUT ROWID;
+CREATE INDEX dependency_by_need ON dependency (needs);
+
+-- A task that waits only for its agent.
+CREATE TABLE queued_task (
+  seq INTEGER PRIMARY KEY,
+  task TEXT NOT NULL UNIQUE,
+  project TEXT NOT NULL,
+  agent TEXT NOT NULL,  -- '' while it has no assignee and there is no default worker
+  hold TEXT
+) STRICT;
+CREATE INDEX queued_task_by_agent ON queued_task (agent) WHERE hold IS NULL;
+CREATE INDEX queued_task_held ON queued_task (hold) WHERE hold IS NOT NULL;
+
+-- A part of a notification on its way to a phone.
+CREATE TABLE outbox (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  notifier TEXT NOT NULL,
+  notification TEXT NOT NULL,
+  part INTEGER NOT NULL,
+  not_before INTEGER NOT NULL,
+  attempts INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX outbox_by_notifier ON outbox (notifier);
+
+-- The limits are counted in allowances: one at first, and one more for each approval.
+CREATE TABLE chain (
+  id TEXT PRIMARY KEY,
+  project TEXT NOT NULL,
+  runs INTEGER NOT NULL DEFAULT 0,
+  usd REAL NOT NULL DEFAULT 0,
+  tokens INTEGER NOT NULL DEFAULT 0,
+  allowances INTEGER NOT NULL DEFAULT 1,
+  state TEXT NOT NULL DEFAULT 'open',
+  last_run_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX chain_by_age ON chain (last_run_at);
+
+CREATE TABLE usage (
+  run TEXT NOT NULL,
+  day TEXT NOT NULL,
+  project TEXT NOT NULL,
+  agent TEXT NOT NULL,
+  task TEXT NOT NULL,
+  model TEXT NOT NULL,
+  input INTEGER NOT NULL,
+  output INTEGER NOT NULL,
+  cache_read INTEGER NOT NULL,
+  cache_write INTEGER NOT NULL,
+  usd REAL NOT NULL,
+  unpriced INTEGER NOT NULL,  -- tokens that `usd` does not cover
+  PRIMARY KEY (project, day, run)
+) STRICT, WITHOUT ROWID;
+
+-- What counts against a budget: a run's own, or an agent's for one day.
+CREATE TABLE spend (
+  holder TEXT NOT NULL,
+  day TEXT NOT NULL,  -- '' for a run
+  usd REAL NOT NULL,
+  tokens INTEGER NOT NULL,
+  largest_usd REAL NOT NULL,
+  largest_tokens INTEGER NOT NULL,
+  PRIMARY KEY (holder, day)
+) STRICT, WITHOUT ROWID;
+
+-- The most that a model request under way can add to a holder's spend.
+CREATE TABLE reservation (
+  holder TEXT NOT NULL,
+  run TEXT NOT NULL,
+  request INTEGER NOT NULL,
+  usd REAL NOT NULL,
+  tokens INTEGER NOT NULL,
+  PRIMARY KEY (run, request, holder)
+) STRICT, WITHOUT ROWID;
+
+-- The changing calls of runs under way. `result` is null until it is known.
+CREATE TABLE ledger (run TEXT NOT NULL, key TEXT NOT NULL, result TEXT, UNIQUE (run, key)) STRICT;
+
+-- Access given for one piece of work.
+CREATE TABLE loan (
+  agent TEXT NOT NULL,
+  thread TEXT NOT NULL,
+  access TEXT NOT NULL,
+  run TEXT  -- the latest that started with it
+) STRICT;
+CREATE INDEX loan_by_conversation ON loan (agent, thread);
+
+-- Hosts that runs without the outside mark have reached.
+CREATE TABLE known_host (
+  project TEXT NOT NULL,
+  host TEXT NOT NULL,
+  used_at INTEGER NOT NULL,
+  PRIMARY KEY (project, host)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE audit_log (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  at INTEGER NOT NULL,
+  project TEXT NOT NULL,
+  actor TEXT NOT NULL,
+  run TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  class TEXT NOT NULL,
+  action TEXT NOT NULL,
+  detail TEXT NOT NULL,
+  result TEXT NOT NULL,
+  hash TEXT NOT NULL
+) STRICT;
+CREATE INDEX audit_log_by_run ON audit_log (run);
+CREATE INDEX audit_log_by_project ON audit_log (project);
+CREATE TRIGGER audit_log_no_update BEFORE UPDATE ON audit_log
+  BEGIN SELECT RAISE(ABORT, 'the audit log cannot be changed'); END;
+CREATE TRIGGER audit_log_no_delete BEFORE DELETE ON audit_log
+  BEGIN SELECT RAISE(ABORT, 'the audit log cannot be changed'); END;
+
+-- One row for each of a subscriber's matches, under one of its attrs, so that an event finds only its own.
+CREATE TABLE subscription (
+  project TEXT NOT NULL,
+  pattern TEXT NOT NULL,
+  attr TEXT NOT NULL,
+  value TEXT NOT NULL,
+  subscriber TEXT NOT NULL,
+  PRIMARY KEY (project, pattern, attr, value, subscriber)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX subscription_by_subscriber ON subscription (subscriber);
+INSERT INTO subscription
+  SELECT project, 'karsa/message/created', 'to', json_quote(frontmatter ->> '$.user'), id FROM document
+  WHERE collection = 'subscriber' AND frontmatter ->> '$.notify' = 'chat';
+
+-- An event that a subscriber's fn has yet to handle. A hold of 'dead' makes it a dead letter.
+CREATE TABLE pending_event (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  subscriber TEXT NOT NULL,
+  event INTEGER NOT NULL,  -- 0 for a timer
+  attempts INTEGER NOT NULL DEFAULT 0,
+  error TEXT NOT NULL DEFAULT '',
+  hold TEXT
+) STRICT;
+CREATE INDEX pending_event_by_subscriber ON pending_event (subscriber, hold);
+CREATE INDEX pending_event_by_event ON pending_event (event);
+CREATE INDEX pending_event_held ON pending_event (hold) WHERE hold IS NOT NULL;
+
+-- A fn call under way, or a subscriber that waits for a place. `run` is a task where the subscriber handed one over.
+CREATE TABLE fn_call (
+  seq INTEGER PRIMARY KEY,
+  subscriber TEXT UNIQUE,  -- null for a direct call
+  pending INTEGER,
+  run TEXT UNIQUE,
+  input TEXT               -- of a direct call
+) STRICT;
+
+CREATE TABLE fn_code (fn TEXT PRIMARY KEY, compiled TEXT NOT NULL) STRICT;
+
+CREATE TABLE seen_delivery (
+  ingress TEXT NOT NULL,
+  delivery TEXT NOT NULL,
+  created_at INTEGER NOT NULL,
+  UNIQUE (ingress, delivery)
+) STRICT;
 )sql"};
 
 }  // namespace

@@ -52,11 +52,12 @@ std::vector<Event> Store::apply(std::vector<Write>& group) {
   writer_.execute("BEGIN IMMEDIATE");
   std::vector<Event> events;
   for (auto& write : group) {
-    Transaction transaction{writer_, clock_(), {}};
+    Transaction transaction{writer_, clock_()};
     // A savepoint copies every page that it touches, and a write that is alone needs none.
     if (group.size() > 1) writer_.execute("SAVEPOINT op");
     try {
       write.work(transaction);
+      if (follow_up_) follow_up_(transaction);
       std::ranges::move(transaction.events, std::back_inserter(events));
     } catch (const std::exception&) {
       // A full disk makes SQLite roll back the whole group.
@@ -95,7 +96,7 @@ void Store::read_here(const Work& work) {
   reader->execute("BEGIN");
   std::exception_ptr failure;
   try {
-    Transaction transaction{*reader, clock_(), {}};
+    Transaction transaction{*reader, clock_()};
     work(transaction);
   } catch (const std::exception&) {
     failure = std::current_exception();

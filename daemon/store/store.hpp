@@ -17,6 +17,8 @@ class Store {
 
   // Set before the first write. It hears of a commit's events before any `done` of that commit runs.
   void on_commit(Listener listener) { listener_ = std::move(listener); }
+  // Set before the first write. It follows each write's work, and shares its fate.
+  void after_each_write(Work work) { follow_up_ = std::move(work); }
 
   // Writes take effect in the order of these calls, and `done` follows the sync to disk.
   void write(Work work, Done done);
@@ -38,6 +40,7 @@ class Store {
   fs::path file_;
   Clock clock_;
   Listener listener_;
+  Work follow_up_;
   Database writer_;
   std::mutex mutex_;
   std::vector<Write> waiting_;

@@ -7,8 +7,11 @@
 #include <future>
 
 #include "api/gate.hpp"
+#include "features/approvals/warden.hpp"
+#include "features/automation/dispatch.hpp"
 #include "features/ops.hpp"
-#include "features/runs/turns.hpp"
+#include "features/runs/ending.hpp"
+#include "features/runs/queue.hpp"
 #include "features/services.hpp"
 
 namespace karsa {
@@ -24,7 +27,16 @@ class TemporaryFolder {
   fs::path path_ = fs::temp_directory_path() / new_id("karsa");
 };
 
-struct StandIns : Host, Keyring, Doctor, Backups {
+struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress {
+  std::function<WebReply(const WebRequest&)> web = [](const WebRequest& /*request*/) { return WebReply{200}; };
+
+  WebReply fetch(const WebRequest& request) override { return web(request); }
+  std::string compile(const std::string& source) override { return source; }
+  void await_end(const RunId& /*run*/) override {}
+  json::value run_sql(const ProjectId& /*project*/, const json::object& /*request*/) override {
+    return json::object{{"rows", json::array{}}};
+  }
+  std::string open() override { return "http://127.0.0.1:7480"; }
   std::optional<Account> find_person(const std::string& login) override { return Account{.name = login, .uid = 1001}; }
   std::vector<Finding> check_machine() override { return {}; }
   std::string check_harness(const HarnessPlan& /*plan*/) override { return ""; }
@@ -47,6 +59,8 @@ struct StandIns : Host, Keyring, Doctor, Backups {
 class ApiTest : public testing::Test {
  protected:
   ApiTest() {
+    store.after_each_write(dispatch_events);
+    services.gate = &gate;
     store.write_and_wait([](Transaction& tx) { admit_turns(tx, 8); });
     call("project/create", R"({"frontmatter": {"name": "shop"}})", ann, "");
     call("package/install", R"({"package": "shell"})");
@@ -56,16 +70,13 @@ class ApiTest : public testing::Test {
   Reply send(std::string_view op, std::string_view params, const Caller& caller, std::string project = "shop") {
     const auto method = fmt::format("karsa/{}", op);
     const bool session = all_ops().find(method).mode == Mode::session;
-    const auto reply = std::make_shared<std::promise<Reply>>();
-    gate.call({caller, std::move(project), method, json::parse(params).as_object(), "", session},
-              [reply](Reply got) { reply->set_value(std::move(got)); });
-    return reply->get_future().get();
+    return gate.call_and_wait({caller, std::move(project), method, json::parse(params).as_object(), "", session});
   }
 
   json::value call(std::string_view op, std::string_view params, const Caller& caller, std::string project = "shop") {
     auto reply = send(op, params, caller, std::move(project));
     if (const auto* error = std::get_if<Error>(&reply)) throw Error(*error);
-    return std::get<json::value>(std::move(reply));
+    return std::get<Answer>(std::move(reply)).result;
   }
   json::value call(std::string_view op, std::string_view params = "{}") { return call(op, params, ann); }
 
@@ -103,10 +114,12 @@ class ApiTest : public testing::Test {
   Time now{std::chrono::hours(24 * 365 * 57)};
   Catalog catalog = Catalog::load(fs::canonical("/proc/self/exe").parent_path() / "../share");
   StandIns stand_ins;
-  Services services{catalog, stand_ins, stand_ins, stand_ins, stand_ins, now};
+  Layout layout = Layout::under(folder / "instance");
+  Services services{catalog, stand_ins, stand_ins, stand_ins, stand_ins, stand_ins, stand_ins, stand_ins, layout, now};
   Store store{folder / "karsa.db", [this] { return now; }};
-  Workers outside{2};
-  Gate gate{all_ops(), store, outside, services};
+  Workers outside{4};
+  PolicyWarden warden;
+  Gate gate{all_ops(), store, outside, services, warden};
 };
 
 // The message of the Error that the work throws.

@@ -1,6 +1,7 @@
 #include "features/runs/turns.hpp"
 #include "features/chat/mentions.hpp"
 #include "features/runs/plan.hpp"
+#include "features/runs/prompts.hpp"
 #include "tests/unit/fixture.hpp"
 
 namespace karsa {

@@ -17,8 +17,7 @@ constexpr std::array kSettingsFiles{"karsa.conf", "allowed-roots", "root-folders
 std::string first_line_of_input() {
   std::string line;
   for (char byte = 0; ::read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n';) line += byte;
-  if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-  return line;
+  return std::string(without_bom(line));
 }
 
 std::string read_passphrase(std::string_view prompt) {
@@ -45,14 +44,27 @@ auto staging(const Layout& layout, const fs::path& folder) {
   return std::shared_ptr<void>(nullptr, [turn, folder](void*) { run_program(as_daemon({"rm", "-rf", folder})); });
 }
 
+// Projects' SQL comes from the daemon's snapshot, and not from the live files.
 void pack(const Layout& layout, int output) {
-  std::vector<std::string> tar{"tar",          "--create",
-                               "--gzip",       "--file=-",
-                               "--sparse",     "--warning=no-file-ignored",
-                               "-C",           layout.backup(),
-                               "karsa.db",     "secrets.sealed",
-                               "-C",           layout.state,
-                               "projects",     "-C",
+  std::vector<std::string> tar{"tar",
+                               "--create",
+                               "--gzip",
+                               "--file=-",
+                               "--sparse",
+                               "--warning=no-file-ignored",
+                               "-C",
+                               layout.backup(),
+                               "karsa.db",
+                               "secrets.sealed",
+                               "projects",
+                               "--anchored",
+                               "--no-wildcards-match-slash",
+                               "--exclude=projects/*/sql",
+                               "-C",
+                               layout.state,
+                               "projects",
+                               "files",
+                               "-C",
                                layout.settings};
   std::ranges::copy_if(kSettingsFiles, std::back_inserter(tar),
                        [&](const char* name) { return fs::exists(layout.settings / name); });

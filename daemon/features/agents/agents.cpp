@@ -1,12 +1,18 @@
 #include "features/agents/agents.hpp"
 
 #include "features/agents/rights.hpp"
-#include "features/agents/subscribers.hpp"
+#include "features/approvals/access.hpp"
+#include "features/approvals/proposal.hpp"
 #include "features/apps/apps.hpp"
+#include "features/automation/fns.hpp"
+#include "features/automation/subscribers.hpp"
 #include "features/chores/chores.hpp"
 #include "features/collections/defaults.hpp"
-#include "features/runs/turns.hpp"
+#include "features/runs/ending.hpp"
+#include "features/runs/queue.hpp"
 #include "features/secrets/secrets.hpp"
+#include "features/tasks/progress.hpp"
+#include "features/time/zone.hpp"
 
 namespace karsa {
 namespace {
@@ -39,13 +45,8 @@ void default_wake(const Call& call, Document& agent) {
   agent.frontmatter["wake"] = get_document(call.tx.db, model.str())["wake"].value();
 }
 
-// New folders are tried in a sandbox first, so that a wrong one is refused now and not at every wake.
-json::value try_folders_then(Call& call, const std::vector<SharedFolder>& folders, Call::Step write) {
-  if (folders.empty()) return write(call);
-  return call.then([&host = call.services.host, folders, write = std::move(write)] {
-    host.try_folders(folders);
-    return write;
-  });
+void settle_timezone(Document& user) {
+  if (user["timezone"]) user.frontmatter["timezone"] = Zone::named(user["timezone"].text()).name();
 }
 
 json::value create(Call& call, Draft draft) {
@@ -53,6 +54,8 @@ json::value create(Call& call, Draft draft) {
   if (agent["kind"] == name_of(UserType::person)) {
     fail(Reason::invalid, "people are not created here; they come from the server's group karsa");
   }
+  if (call.caller.user == fn_user_of(call.project)) ask_for_consent("A fn has no rights of its own to give an agent.");
+  settle_timezone(agent);
   default_wake(call, agent);
   const auto folders = settle_rights(call, nullptr, agent);
   return try_folders_then(call, folders, [agent](Call& next) { return to_json(create_agent(next, agent)); });
@@ -61,14 +64,17 @@ json::value create(Call& call, Draft draft) {
 json::value update_person(Call& call, const Document& before, Draft draft) {
   if (before.id != call.caller.user.str())
     fail(Reason::forbidden, "only @{} can change their own record", before.slug());
-  require_same(before, draft.document, {"_slug", "wake", "concurrency_limit", "limits", "network", "file_access"});
+  require_same(before, draft.document,
+               {"_slug", "wake", "concurrency_limit", "limits", "network", "file_access", "tools", "policy", "budget"});
   return save_plainly(call, before, std::move(draft));
 }
 
 json::value update(Call& call, const Document& before, Draft draft) {
   require_same(before, draft.document, {"kind"});
+  settle_timezone(draft.document);
   if (before["kind"] == name_of(UserType::person)) return update_person(call, before, std::move(draft));
-  require_creator_or_person(call, before);
+  if (before.id == call.caller.user.str()) ask_for_added_access(before, draft.document);
+  require_creator_or_consent(call, before);
   const auto folders = settle_rights(call, &before, draft.document);
   return try_folders_then(call, folders, [before, agent = std::move(draft.document)](Call& next) mutable {
     require_unchanged_since(next, before);
@@ -76,7 +82,7 @@ json::value update(Call& call, const Document& before, Draft draft) {
     if (runs_commands(next.tx.db, agent)) vacate_roles(next.tx, agent);
     save_document(next.tx, agent);
     align_subscribers(next.tx, agent);
-    start_waiting_turns(next.tx, UserId(agent.id));
+    release_hold(next.tx, agent.id);
     if (differs(before, agent, "_slug") || before.body != agent.body) add_chore(next, ChoreKind::agent, agent);
     return to_json(agent);
   });
@@ -84,7 +90,7 @@ json::value update(Call& call, const Document& before, Draft draft) {
 
 json::value remove(Call& call, const Document& agent) {
   require_agent(agent);
-  require_creator_or_person(call, agent);
+  require_creator_or_consent(call, agent);
   delete_agent(call, agent);
   return to_json(agent);
 }
@@ -107,6 +113,15 @@ std::vector<Field> user_fields() {
       {.name = "_slug", .help = "The handle, without its @."},
       {.name = "name", .help = "The name shown; the handle by default."},
       {.name = "kind", .help = "Only agents can be created.", .choices = names_of<UserType>()},
+      {.name = "timezone",
+       .help = "An IANA name. Without it, the one that the person's CLI reports; for an agent, that of the person whom "
+               "it works for."},
+      {.name = "_reported_timezone", .help = "What a person's CLI last reported.", .stamped = true},
+      {.name = "_home", .help = "A person's home folder.", .stamped = true},
+      {.name = "_personal_folders",
+       .type = JsonType::array,
+       .help = "What a person has agreed that `file_access.auto` opens.",
+       .stamped = true},
       {.name = "_os_user", .help = "The OS user that an agent runs as.", .stamped = true},
       {.name = "_login", .help = "A person's login name.", .stamped = true},
       {.name = "_uid", .type = JsonType::integer, .help = "A person's uid on the server.", .stamped = true},
@@ -160,17 +175,32 @@ Document create_agent(Call& call, Document agent) {
 void delete_agent(Call& call, const Document& agent) {
   drop_agents_work(call.tx, agent);
   vacate_roles(call.tx, agent);
-  delete_subscribers(call.tx, agent);
+  delete_fns_of(call.tx, agent);
+  for (const auto* collection : {"memory", "rule", "connection"}) {
+    for (const auto& its :
+         list_documents(call.tx.db, {in_collection(agent.project, collection).also(field_is("user_id", agent.id))}))
+      delete_document(call.tx, its);
+  }
   delete_secrets_of(call, UserId(agent.id));
   drop_agents_picks(call.tx, agent);
+  block_tasks_of(call.tx, agent);
+  delete_subscribers(call.tx, agent);
   delete_document(call.tx, agent);
   add_chore(call, ChoreKind::agent, agent);
 }
 
 bool runs_commands(Database& db, const Document& agent) {
-  return app_with_wake(db, agent.project, agent["wake"].text())["harness"] == name_of(Harness::shell);
+  return agent["wake"] && app_with_wake(db, agent.project, agent["wake"].text())["harness"] == name_of(Harness::shell);
 }
 
 std::string os_user_of(const UserId& agent) { return std::string(kAgentUserPrefix) + agent.str(); }
+
+json::value try_folders_then(Call& call, const std::vector<SharedFolder>& folders, Call::Step write) {
+  if (folders.empty()) return write(call);
+  return call.then([&host = call.services.host, folders, write = std::move(write)] {
+    host.try_folders(folders);
+    return write;
+  });
+}
 
 }  // namespace karsa

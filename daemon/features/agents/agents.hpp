@@ -2,6 +2,7 @@
 #pragma once
 
 #include "features/collections/collection.hpp"
+#include "features/services.hpp"
 
 namespace karsa {
 
@@ -18,6 +19,9 @@ void delete_agent(Call& call, const Document& agent);
 
 // Whether it takes a message as a shell command, as @shell does.
 bool runs_commands(Database& db, const Document& agent);
+// New folders are tried in a sandbox first, so that a wrong one is refused now and not at every wake.
+json::value try_folders_then(Call& call, const std::vector<SharedFolder>& folders, Call::Step write);
+
 std::string os_user_of(const UserId& agent);
 
 }  // namespace karsa

@@ -15,16 +15,24 @@ struct AgentLimits {
   bool operator==(const AgentLimits&) const = default;
 };
 
+// With `gateway` an agent has no shell, no network and no writable folder: only Karsa's tools.
+BOOST_DEFINE_ENUM_CLASS(ToolSet, full, gateway)
+// Strictest last.
+BOOST_DEFINE_ENUM_CLASS(Ruling, run, log, ask)
+
 std::vector<Field> rights_fields();
 
 // Checks the rights that a call gives an agent, and fills in the defaults. `before` is null for a new agent.
 // Returns the folders that the call newly shares.
 std::vector<SharedFolder> settle_rights(const Call& call, const Document* before, Document& agent);
 
+void require_room_for_rights(const Document& agent);
 void drop_persons_folders(Transaction& tx, const ProjectId& project, const UserId& person);
 
 AgentLimits limits_of(const Document& agent);
 NetworkPolicy network_policy_of(const Document& agent);
 std::vector<SharedFolder> folders_of(Database& db, const Document& agent);
+
+Ruling ruling_of(const Document& agent, ActionClass action);
 
 }  // namespace karsa

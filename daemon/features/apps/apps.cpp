@@ -5,6 +5,7 @@
 #include "features/agents/rights.hpp"
 #include "features/apps/config.hpp"
 #include "features/collections/defaults.hpp"
+#include "features/runs/queue.hpp"
 #include "features/secrets/secrets.hpp"
 
 namespace karsa {
@@ -22,7 +23,7 @@ const Collection& apps() {
       .fields = {
           {.name = "_slug", .help = "The app's id in this project.", .stamped = true},
           {.name = "package", .help = "What it was installed from.", .stamped = true},
-          {.name = "harness", .help = "The driver that runs it.", .stamped = true, .choices = names_of<Harness>()},
+          {.name = "harness", .help = "The driver that runs it.", .stamped = true},
           {.name = "wake", .help = "The id of its runner.", .stamped = true},
           {.name = "enabled", .type = JsonType::boolean, .help = "Whether its agents take turns.", .stamped = true},
           {.name = "config",
@@ -65,22 +66,53 @@ void drop_picks(Transaction& tx, const Condition& which_apps, std::string_view a
   }
 }
 
+void configure(Call& call, Document& app, const json::object& config) {
+  const auto old_url = app["config"]["base_url"].string();
+  merge_patch(app.frontmatter, {{"config", config}});
+  read_config(manifest_of(call, app), app["config"].object());
+  // Otherwise one member, or an agent with a hasty yes, could send another's key to a server of their own.
+  if (app["config"]["base_url"].text() != old_url) {
+    keep_callers_picks(call, app);
+    if (call.caller.approval) app.frontmatter["keys"] = json::object{};
+  }
+  save_document(call.tx, app);
+}
+
+json::value set_enabled(Call& call, std::string_view id, bool enabled) {
+  auto app = apps().find(call, id);
+  app.frontmatter["enabled"] = enabled;
+  return save(call, app);
+}
+
+json::value enable_then(Call& call, const Document& app, const Call::Step& result) {
+  const auto enable = [id = app.id, result](Call& next) {
+    set_enabled(next, id, true);
+    return result(next);
+  };
+  const auto& manifest = manifest_of(call, app);
+  if (!manifest.cli || app["config"]["cli"]) return enable(call);
+  return call.then([&host = call.services.host, &manifest, project = app.project, enable]() -> Call::Step {
+    host.install_cli(manifest, project);
+    return enable;
+  });
+}
+
 struct InstallPackage {
-  static constexpr OpInfo info{"karsa/package/install", Access::people, Mode::write, Base::project,
+  static constexpr OpInfo info{"karsa/package/install", Access::consent, Mode::write, Base::project,
                                "Install an app, disabled, with a starter agent whose handle is the app's id. "
                                "Installing it again changes nothing."};
   Param<std::string> package{"Such as `@karsa/claude-code`."};
   OptionalParam<std::string> as{"Another id, for a second copy. It inherits `base_url` and the caller's picked key."};
-  OptionalParam<json::object> config{
-      "Settings to check, so that wrong ones install nothing. karsa/app/configure applies them."};
+  OptionalParam<json::object> config{"Settings to apply; wrong ones install nothing."};
+  OptionalParam<bool> enable{"Also do what karsa/app/enable does."};
 
   json::value run(Call& call) const {
     const auto& manifest = call.services.catalog.manifest(*package);
-    if (*config) read_config(manifest, **config);
+
     const auto id = to_slug(as->value_or(manifest.id));
     const auto installed = in_collection(call.project, "app");
     if (const auto existing = resolve_document(call.tx.db, installed, id)) {
-      if ((*existing)["package"] == manifest.id) return json::object{{"id", id}};
+      if ((*existing)["package"] == manifest.id) return finish(call, *existing);
       fail(Reason::conflict, "'{}' is a copy of {} here; choose another id with `--as`", id,
            (*existing)["package"].text());
     }
@@ -92,8 +124,9 @@ struct InstallPackage {
                                            {"config", json::object{}},
                                            {"keys", json::object{}}});
     if (const auto original = first_document(call.tx.db, Condition(installed).also(field_is("package", manifest.id)))) {
-      merge_patch(app.frontmatter, {{"config", json::object{{"base_url", (*original)["config"]["base_url"].value()}}},
-                                    {"keys", json::object{{kEveryAgent, (*original)["keys"][kEveryAgent].value()}}}});
+      merge_patch(app.frontmatter, {{"config", json::object{{"base_url", (*original)["config"]["base_url"].value()}}}});
+      if (!call.caller.approval)
+        merge_patch(app.frontmatter, {{"keys", json::object{{kEveryAgent, (*original)["keys"][kEveryAgent].value()}}}});
       keep_callers_picks(call, app);
     }
     insert_document(call.tx, app, call.caller.user);
@@ -101,10 +134,17 @@ struct InstallPackage {
     settle_rights(call, nullptr, starter);
     starter = create_agent(call, std::move(starter));
     if (manifest.harness != Harness::shell) fill_vacant_roles(call.tx, starter);
-    return json::object{{"id", id}};
+    return finish(call, std::move(app));
+  }
+
+  json::value finish(Call& call, Document app) const {
+    if (*config && !config->value().empty()) configure(call, app, **config);
+    json::value result = json::object{{"id", app.slug()}};
+    if (!enable->value_or(false)) return result;
+    return enable_then(call, app, [result](Call& /*call*/) { return result; });
   }
 };
-BOOST_DESCRIBE_STRUCT(InstallPackage, (), (package, as, config))
+BOOST_DESCRIBE_STRUCT(InstallPackage, (), (package, as, config, enable))
 
 struct ListPackages {
   static constexpr OpInfo info{"karsa/package/list", Access::members, Mode::read, Base::server,
@@ -122,49 +162,35 @@ struct ListPackages {
 BOOST_DESCRIBE_STRUCT(ListPackages, (), ())
 
 struct ConfigureApp {
-  static constexpr OpInfo info{"karsa/app/configure", Access::people, Mode::write, Base::project,
-                               "Change an app's settings. A new `base_url` drops the keys that other people picked."};
+  static constexpr OpInfo info{"karsa/app/configure", Access::consent, Mode::write, Base::project,
+                               "Change an app's settings. A new `base_url` drops the keys that other people picked; "
+                               "all of them, if an agent asked for it."};
   Param<std::string> id{"The app."};
   Param<json::object> config{"Merged into the settings; null restores a default."};
 
   json::value run(Call& call) const {
     auto app = apps().find(call, *id);
-    const auto old_url = app["config"]["base_url"].string();
-    merge_patch(app.frontmatter, {{"config", *config}});
-    read_config(manifest_of(call, app), app["config"].object());
-    // Otherwise one member could send another's key to a server of their own.
-    if (app["config"]["base_url"].text() != old_url) keep_callers_picks(call, app);
-    return save(call, app);
+    configure(call, app, *config);
+    return to_json(app);
   }
 };
 BOOST_DESCRIBE_STRUCT(ConfigureApp, (), (id, config))
 
-json::value set_enabled(Call& call, std::string_view id, bool enabled) {
-  auto app = apps().find(call, id);
-  app.frontmatter["enabled"] = enabled;
-  return save(call, app);
-}
-
 struct EnableApp {
-  static constexpr OpInfo info{"karsa/app/enable", Access::people, Mode::write, Base::project,
+  static constexpr OpInfo info{"karsa/app/enable", Access::consent, Mode::write, Base::project,
                                "Install the app's pinned CLI if it is missing, and let its agents take turns. "
                                "A missing key does not block this."};
   Param<std::string> id{"The app."};
 
   json::value run(Call& call) const {
     const auto app = apps().find(call, *id);
-    const auto& manifest = manifest_of(call, app);
-    if (!manifest.cli || app["config"]["cli"]) return set_enabled(call, app.id, true);
-    return call.then([&host = call.services.host, &manifest, app]() -> Call::Step {
-      host.install_cli(manifest, app.project);
-      return [app](Call& next) { return set_enabled(next, app.id, true); };
-    });
+    return enable_then(call, app, [app](Call& next) { return to_json(get_document(next.tx.db, app.id)); });
   }
 };
 BOOST_DESCRIBE_STRUCT(EnableApp, (), (id))
 
 struct DisableApp {
-  static constexpr OpInfo info{"karsa/app/disable", Access::people, Mode::write, Base::project,
+  static constexpr OpInfo info{"karsa/app/disable", Access::consent, Mode::write, Base::project,
                                "Stop an app's agents from starting new turns."};
   Param<std::string> id{"The app."};
 
@@ -187,7 +213,9 @@ struct SetKey {
     if (*env != wanted) fail(Reason::invalid, "{} asks for {}, not {}", app.slug(), wanted, excerpt(*env, 30));
     const auto holder = *user ? find_agent(call, **user).id : std::string(kEveryAgent);
     app.frontmatter["keys"].as_object()[holder] = secrets().find(call, *secret).id;
-    return save(call, app);
+    save_document(call.tx, app);
+    start_waiting_work(call.tx);
+    return to_json(app);
   }
 };
 BOOST_DESCRIBE_STRUCT(SetKey, (), (id, env, secret, user))
@@ -244,9 +272,12 @@ Document app_with_wake(Database& db, const ProjectId& project, std::string_view 
   return std::move(*app);
 }
 
-SecretId key_for(const Document& app, const UserId& agent) {
-  const auto own = app["keys"][agent.str()];
-  return SecretId((own ? own : app["keys"][kEveryAgent]).text());
+SecretId key_for(const Document& app, const Document& agent) {
+  auto holders = agent["_authors"].strings();
+  holders.insert(holders.begin(), agent.id);
+  const auto holder =
+      std::ranges::find_if(holders, [&](const std::string& id) { return static_cast<bool>(app["keys"][id]); });
+  return SecretId(app["keys"][holder == holders.end() ? kEveryAgent : *holder].text());
 }
 
 void drop_agents_picks(Transaction& tx, const Document& agent) {

@@ -30,7 +30,11 @@ Manifest read_manifest(const fs::path& folder) {
 }  // namespace
 
 Catalog Catalog::load(const fs::path& assets) {
-  Catalog catalog{.primer = read_file(assets / "primer.md")};
+  const auto primer = read_file(assets / "primer.md");
+  const auto with = [&](const char* tools) { return replace_all(primer, "{tools}\n", read_file(assets / tools)); };
+  Catalog catalog{.primer = with("primer-shell.md"),
+                  .gateway_primer = with("primer-gateway.md"),
+                  .prices = parse_json(read_file(assets / "prices.json"), "prices.json").as_object()};
   for (const auto& entry : fs::directory_iterator(assets / "apps")) {
     if (entry.is_directory()) catalog.manifests.emplace(entry.path().filename(), read_manifest(entry.path()));
   }

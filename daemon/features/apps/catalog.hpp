@@ -10,8 +10,8 @@
 
 namespace karsa {
 
-// Which driver speaks to the CLI.
-BOOST_DEFINE_ENUM_CLASS(Harness, shell, command, claude_code, codex, opencode)
+// Which driver speaks to the CLI. The last two run fns.
+BOOST_DEFINE_ENUM_CLASS(Harness, shell, command, claude_code, codex, opencode, node, script)
 // Whose conventions the provider follows for its base URL and key header.
 BOOST_DEFINE_ENUM_CLASS(Provider, anthropic, openai)
 
@@ -35,6 +35,8 @@ struct Catalog {
   std::map<std::string, Manifest, std::less<>> manifests;
   std::map<std::string, std::string> personas;
   std::string primer;
+  std::string gateway_primer;
+  json::object prices;
 
   static Catalog load(const fs::path& assets);
   // Takes "codex" or "@karsa/codex".

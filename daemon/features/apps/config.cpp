@@ -6,27 +6,12 @@
 #include "base/error.hpp"
 #include "base/network_policy.hpp"
 #include "base/text.hpp"
+#include "features/connections/urls.hpp"
 
 namespace karsa {
 namespace {
 
 constexpr int64_t kLongestStallSeconds = 86400;
-
-std::string checked_base_url(std::string_view given) {
-  given = trim(given);
-  const auto url = boost::urls::parse_absolute_uri(given);
-  if (!url || (url->scheme() != "https" && url->scheme() != "http") || url->encoded_host().empty() ||
-      url->has_userinfo() || url->has_query()) {
-    fail(Reason::invalid, "`base_url` must look like https://host/path, with no login or query in it");
-  }
-  const auto host = parse_destination(std::string_view(url->encoded_host_and_port()));
-  if (url->scheme() == "http" && !host.is_loopback() && classify_address(host.host) != AddressKind::internal) {
-    fail(Reason::invalid,
-         "`base_url` must use https: the key would cross the network in the clear. "
-         "Plain http works for localhost and private addresses");
-  }
-  return std::string(given.substr(0, given.find_last_not_of('/') + 1));
-}
 
 }  // namespace
 

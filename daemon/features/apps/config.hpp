@@ -11,7 +11,8 @@ struct AppConfig {
   std::string base_url;
   std::string cli;
   std::string command;
-  Duration stall_time{};
+  Duration stall_time{};   // or a fn's time limit
+  uint32_t memory_mb = 0;  // of a fn
   bool operator==(const AppConfig&) const = default;
 };
 

@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include "features/agents/agents.hpp"
-#include "features/agents/subscribers.hpp"
+#include "features/automation/dispatch.hpp"
 #include "features/chat/mentions.hpp"
 #include "features/collections/defaults.hpp"
+#include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
 
 namespace karsa {
@@ -44,26 +45,37 @@ void add_mentioned(const Call& call, std::string_view text, Addressees& found) {
 
 }  // namespace
 
-Addressees find_addressees(const Call& call, std::span<const json::value> to, std::string_view text) {
+Addressees find_addressees(const Call& call, Document message) {
+  const auto to = message["to"].items();
   Addressees found;
   for (const JsonView reference : to) {
     auto agent = find_agent(call, reference.text());
     if (std::ranges::count(found.agents, agent.id, &Document::id) == 0) found.agents.push_back(std::move(agent));
   }
-  if (to.empty()) add_mentioned(call, text, found);
-  if (found.agents.empty()) {
+  if (to.empty()) add_mentioned(call, message.body, found);
+  const auto woken_if_sent_to = [&](const std::vector<Document>& agents) {
+    json::array ids;
+    for (const auto& agent : agents) ids.emplace_back(agent.id);
+    message.frontmatter["to"] = std::move(ids);
+    return agents_woken_by(call.tx.db, message);
+  };
+  auto woken = woken_if_sent_to(found.agents);
+  if (found.agents.empty() && woken.empty()) {
     if (const auto responder = holder_of(call.tx.db, call.project, kDefaultResponder)) {
       found.agents.push_back(get_document(call.tx.db, responder.str()));
+      woken = woken_if_sent_to(found.agents);
     } else {
       found.explanation += how_to_address(call);
     }
   }
   std::erase_if(found.agents, [&](const Document& agent) {
-    if (listens_to_chat(call.tx.db, agent)) return false;
-    found.explanation +=
-        fmt::format("@{} was not woken: its chat subscriber is paused; set its `run_mode` to running. ", agent.slug());
+    if (std::erase_if(woken, [&](const Document& one) { return one.id == agent.id; }) > 0) return false;
+    found.explanation += fmt::format(
+        "@{} was not woken: its chat subscriber is paused, or does not match this; see `karsa subscriber list`. ",
+        agent.slug());
     return true;
   });
+  std::ranges::move(woken, std::back_inserter(found.agents));
   if (!found.agents.empty() && is_paused(call.tx.db, call.project))
     found.explanation += "Agents are paused, so this waits for `karsa resume`.";
   return found;

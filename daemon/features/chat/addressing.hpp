@@ -11,7 +11,8 @@ struct Addressees {
   std::string explanation;
 };
 
-// The agents in `to`, or else those that the text mentions, or else the default responder.
-Addressees find_addressees(const Call& call, std::span<const json::value> to, std::string_view text);
+// The agents in its `to`, or else those that its text mentions, and those who follow the chat; failing all of those,
+// the default responder.
+Addressees find_addressees(const Call& call, Document message);
 
 }  // namespace karsa

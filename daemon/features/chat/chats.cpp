@@ -3,6 +3,7 @@
 #include "features/agents/agents.hpp"
 #include "features/chat/addressing.hpp"
 #include "features/chat/messages.hpp"
+#include "features/runs/ending.hpp"
 #include "features/runs/turns.hpp"
 
 namespace karsa {
@@ -19,6 +20,8 @@ json::value remove(Call& call, const Document& chat) {
     fail(Reason::forbidden, "others have written in this chat, so only a person may delete it");
   }
   end_conversations(call.tx, ChatId(chat.id), {}, "the chat was deleted");
+  for (const auto& run : running_in(db, chat.project, field_is("chat_id", chat.id)))
+    finish_run(call.tx, RunId(run.id), {RunStatus::cancelled, "the chat was deleted"});
   db.execute(fmt::format("DELETE {}", kItsMessages), {chat.project, chat.id});
   delete_document(call.tx, chat);
   return to_json(chat);
@@ -33,7 +36,8 @@ struct OpenChat {
 
   json::value run(Call& call) const {
     const auto partners =
-        *agent ? std::vector{find_agent(call, **agent)} : find_addressees(call, {}, text->value_or("")).agents;
+        *agent ? std::vector{find_agent(call, **agent)}
+               : find_addressees(call, blank_message(call.project, {}, MessageKind::text, text->value_or(""))).agents;
     // With nobody to wake there is still a chat, in which Karsa says so.
     const auto partner = partners.empty() ? kKarsaItself.str() : partners.front().id;
     if (!fresh->value_or(false)) {

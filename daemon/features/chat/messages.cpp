@@ -3,6 +3,8 @@
 #include "base/text.hpp"
 #include "features/chat/addressing.hpp"
 #include "features/chat/chats.hpp"
+#include "features/files/files.hpp"
+#include "features/notifications/notifications.hpp"
 #include "features/runs/turns.hpp"
 
 namespace karsa {
@@ -23,11 +25,17 @@ void place_in_chat(const Call& call, Document& message) {
 json::value create(Call& call, Draft draft) {
   auto& message = draft.document;
   place_in_chat(call, message);
+  settle_files(call, message);
   if (!call.caller.is_person()) {
-    if (message["to"]) fail(Reason::forbidden, "an agent's post wakes nobody; leave `to` out");
-    return insert_plainly(call, std::move(draft));
+    if (message["to"])
+      fail(Reason::forbidden,
+           "an agent's post wakes only those who follow the chat; leave `to` out, or hand the agent a task");
+    insert_document(call.tx, message, call.caller.user);
+    notify_of_message(call.tx, message, call.tx.cause.person);
+    return to_json(message);
   }
-  const auto addressees = find_addressees(call, message["to"].items(), message.body);
+  message.frontmatter["_created_by"] = call.caller.user.str();
+  const auto addressees = find_addressees(call, message);
   json::array woken;
   for (const auto& agent : addressees.agents) woken.emplace_back(agent.id);
   message.frontmatter["to"] = woken;
@@ -38,7 +46,7 @@ json::value create(Call& call, Draft draft) {
     notice.frontmatter["reply_to"] = message.id;
     insert_document(call.tx, notice, kKarsaItself);
   }
-  for (const auto& agent : addressees.agents) deliver(call.tx, message, UserId(agent.id));
+  notify_of_message(call.tx, message, {});
   return to_json(message);
 }
 
@@ -50,7 +58,7 @@ void require_own_post(const Call& call, const Document& message) {
 
 json::value update(Call& call, const Document& before, Draft draft) {
   require_own_post(call, before);
-  require_same(before, draft.document, {"chat_id", "kind", "reply_to", "to"});
+  require_same(before, draft.document, {"chat_id", "kind", "reply_to", "to", "files"});
   return save_plainly(call, before, std::move(draft));
 }
 
@@ -69,21 +77,26 @@ const Collection& messages() {
   static const Collection collection{
       .name = "message",
       .id_prefix = "msg",
-      .help = "A post in a chat; its body is the text. A person's post wakes agents, and an agent's wakes nobody.",
-      .fields = {{.name = "chat_id", .help = "The chat.", .required = true},
-                 {.name = "kind",
-                  .help = "Callers post `text`; the others are Karsa's.",
-                  .choices = names_of<MessageKind>()},
-                 {.name = "reply_to", .help = "The message that this one answers."},
-                 {.name = "to",
-                  .type = JsonType::array,
-                  .help = "Agents to wake, whatever the text mentions. Once posted, the ids of those who were woken.",
-                  .inner = {{}}},
-                 {.name = "_run_id", .help = "The run whose line this is.", .stamped = true},
-                 {.name = "_answers",
-                  .type = JsonType::array,
-                  .help = "The messages that the run has dealt with.",
-                  .stamped = true}},
+      .help = "A post in a chat; its body is the text. A person's post wakes the agents that it addresses.",
+      .fields =
+          {{.name = "chat_id", .help = "The chat.", .required = true},
+           {.name = "kind", .help = "Callers post `text`; the others are Karsa's.", .choices = names_of<MessageKind>()},
+           {.name = "reply_to", .help = "The message that this one answers."},
+           {.name = "to",
+            .type = JsonType::array,
+            .help = "Agents to wake, whatever the text mentions. Once posted, the ids of those who were woken.",
+            .inner = {{}}},
+           {.name = "files", .type = JsonType::array, .help = "File ids.", .inner = {{}}},
+           {.name = "_task_id", .help = "The task that it reports on.", .stamped = true},
+           {.name = "_approval_id", .help = "The approval that a card shows.", .stamped = true},
+           {.name = "_result", .help = "Of a notice: what an approved call gave.", .stamped = true},
+           {.name = "_subscriber_id", .help = "Of a notice: the subscriber that woke an agent.", .stamped = true},
+           {.name = "_event", .type = JsonType::integer, .help = "The event that it did so for.", .stamped = true},
+           {.name = "_run_id", .help = "The run whose line this is.", .stamped = true},
+           {.name = "_answers",
+            .type = JsonType::array,
+            .help = "The messages that the run has dealt with.",
+            .stamped = true}},
       .create = create,
       .update = update,
       .remove = remove};

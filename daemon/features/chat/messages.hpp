@@ -5,8 +5,8 @@
 namespace karsa {
 
 // Callers post `text`. A run's line is `progress` until its `reply` or `error` replaces it. `notice` is Karsa's own
-// word.
-BOOST_DEFINE_ENUM_CLASS(MessageKind, text, progress, reply, error, notice)
+// word, and `card` shows an approval.
+BOOST_DEFINE_ENUM_CLASS(MessageKind, text, progress, reply, error, notice, card)
 
 // The author of notices.
 inline const UserId kKarsaItself("karsa");

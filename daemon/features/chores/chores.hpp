@@ -7,8 +7,9 @@
 
 namespace karsa {
 
-// agent: its OS user and folder. project: its folder in Karsa's state. secret: its item in the keyring.
-BOOST_DEFINE_ENUM_CLASS(ChoreKind, agent, project, secret)
+// agent: its OS user and folder. project: its folders in Karsa's state, and the OS user of its fns.
+// secret: its item in the keyring. file: its bytes.
+BOOST_DEFINE_ENUM_CLASS(ChoreKind, agent, project, secret, file)
 
 struct Chore {
   int64_t number;

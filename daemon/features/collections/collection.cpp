@@ -1,6 +1,7 @@
 #include "features/collections/collection.hpp"
 
 #include "base/text.hpp"
+#include "features/approvals/proposal.hpp"
 
 namespace karsa {
 namespace {
@@ -30,19 +31,13 @@ struct UpdateParams {
 };
 BOOST_DESCRIBE_STRUCT(UpdateParams, (), (id, patch, body, value))
 
-struct ListParams {
-  OptionalParam<std::string> q{"A filter, such as `title = 'Review' and _rev > 1`."};
-  OptionalParam<std::string> order{"A field; `-field` or `field desc` reverses it. Oldest first by default."};
-  OptionalParam<int64_t> limit{"1 to 1,000; 100 by default."};
-  OptionalParam<std::string> after{"The id of the last document of the page before."};
-};
-BOOST_DESCRIBE_STRUCT(ListParams, (), (q, order, limit, after))
-
 std::vector<Field> with_stamps(std::vector<Field> fields) {
   fields.insert(fields.end(), {{.name = "_created_by", .stamped = true},
                                {.name = "_created_at", .stamped = true},
                                {.name = "_updated_at", .stamped = true},
-                               {.name = "_rev", .type = JsonType::integer, .stamped = true}});
+                               {.name = "_rev", .type = JsonType::integer, .stamped = true},
+                               {.name = "_authors", .type = JsonType::array, .stamped = true},
+                               {.name = "_outside", .type = JsonType::boolean, .stamped = true}});
   return fields;
 }
 
@@ -50,16 +45,34 @@ Condition visible_to(const Call& call, const Collection& collection) {
   return collection.visible != nullptr ? collection.visible(call) : in_collection(call.project, collection.name);
 }
 
-Draft make_draft(const std::vector<Field>& fields, Document document, const json::object& patch,
-                 const std::optional<std::string>& body, const std::optional<std::string>& value) {
+bool is_fixed(const Collection& collection, std::string_view name) {
+  return !collection.is_open || name.starts_with('_');
+}
+
+void apply_patch(const Call& call, const Collection& collection, const std::vector<Field>& fields, Document& document,
+                 const json::object& patch) {
   for (const auto& [name, given] : patch) {
-    // What was read may be sent back as it is.
-    if (require_known(fields, name, "field").stamped && given != document[name].value()) {
+    // What was read may be sent back as it is, and a person may vouch for what an agent wrote.
+    const bool vouches = given.is_null() && is_one_of(name, {"_outside", "_authors"}) && call.caller.is_person() &&
+                         !call.caller.approval;
+    if (is_fixed(collection, name) && require_known(fields, name, "field").stamped && given != document[name].value() &&
+        !vouches) {
       fail(Reason::invalid, "the field `{}` is set by Karsa; leave it out", std::string_view(name));
     }
   }
   merge_patch(document.frontmatter, patch);
-  check_members(fields, document.frontmatter, "field");
+  json::object fixed;
+  for (const auto& [name, value] : document.frontmatter) {
+    if (is_fixed(collection, name)) fixed[name] = value;
+  }
+  check_members(fields, fixed, "field");
+  stamp_cause(call.tx.cause, document);
+}
+
+Draft make_draft(const Call& call, const Collection& collection, const std::vector<Field>& fields, Document document,
+                 const json::object& patch, const std::optional<std::string>& body,
+                 const std::optional<std::string>& value) {
+  apply_patch(call, collection, fields, document, patch);
   if (patch.contains("_slug") && document["_slug"]) document.frontmatter["_slug"] = to_slug(document.slug());
   if (body) document.body = *body;
   if (document.body.size() > kMaxBodyBytes)
@@ -70,7 +83,7 @@ Draft make_draft(const std::vector<Field>& fields, Document document, const json
   return {std::move(document), value};
 }
 
-void read_order(std::string_view order, const FieldCheck& check_field, Listing& listing) {
+void read_order(std::string_view order, const FieldSql& sql_of, Listing& listing) {
   order = trim(order);
   const auto direction = to_lower(trim(order.substr(std::min(order.find(' '), order.size()))));
   if (!direction.empty() && direction != "asc" && direction != "desc") {
@@ -79,21 +92,16 @@ void read_order(std::string_view order, const FieldCheck& check_field, Listing& 
   listing.descending = order.starts_with('-') || direction == "desc";
   auto field = order.substr(0, order.find(' '));
   if (field.starts_with('-')) field.remove_prefix(1);
-  check_field(field.substr(0, field.find('.')));
-  if (field != "_created_at") listing.order_field = field;
+  if (field != "_created_at") listing.order_sql = sql_of(field);
 }
 
 json::value list(Call& call, const Collection& collection, const std::vector<Field>& fields, const ListParams& params) {
-  const FieldCheck check_field = [&](std::string_view name) {
-    if (name != "id" && name != "body") require_known(fields, name, "field");
-  };
-  Listing listing{
-      .where = visible_to(call, collection), .limit = params.limit->value_or(kDefaultLimit), .max_mebibytes = 32};
-  if (listing.limit < 1 || listing.limit > kMaxLimit) {
-    fail(Reason::invalid, "`limit` is 1 to {}; page through more with `after`", kMaxLimit);
-  }
-  if (*params.q) listing.where.also(compile_filter(**params.q, check_field));
-  if (*params.order) read_order(**params.order, check_field, listing);
+  auto listing = read_listing(params, [&](std::string_view path) {
+    const auto name = path.substr(0, path.find('.'));
+    if (name != "id" && name != "body" && is_fixed(collection, name)) require_known(fields, name, "field");
+    return field_sql(path);
+  });
+  listing.where = visible_to(call, collection).also(listing.where);
   if (*params.after) listing.after = collection.find(call, **params.after).id;
   json::array documents;
   for (const auto& document : list_documents(call.tx.db, listing)) documents.push_back(to_json(document));
@@ -110,8 +118,11 @@ void fit_value_param(Op& op, const Collection& collection) {
 Document Collection::find(const Call& call, std::string_view reference) const {
   auto document = resolve_document(call.tx.db, visible_to(call, *this), reference);
   if (!document) {
-    fail(Reason::not_found, "there is no {} '{}'{}", name == "user" ? "agent or person" : name, excerpt(reference, 60),
-         base == Base::project ? " in this project" : "");
+    fail(Reason::not_found, "there is no {} '{}'{}",
+         name == "user" ? "agent or person"
+         : name == "*"  ? "document"
+                        : name,
+         excerpt(reference, 60), base == Base::project ? " in this project" : "");
   }
   return std::move(*document);
 }
@@ -127,31 +138,39 @@ void declare_collection(Registry& registry, const Collection& collection) {
                                      auto handler) -> Op& {
     const auto name = fmt::format("karsa/{}/{}", collection.name, verb);
     const auto access = mode == Mode::read ? Access::members : collection.writers;
-    auto& op = registry.add<Params>({name, access, mode, collection.base, help}, std::move(handler));
+    const auto full_help = fmt::format(fmt::runtime(help), collection.name, collection.help);
+    auto& op = registry.add<Params>({name, access, mode, collection.base, full_help}, std::move(handler));
     op.collection = collection.name;
+    if (collection.divert != nullptr) {
+      op.run = [&collection, run = std::move(op.run)](Call& call, const json::object& params) {
+        auto result = collection.divert(call, params);
+        return result ? std::move(*result) : run(call, params);
+      };
+    }
     return op;
   };
-  add(IdParams{}, "get", Mode::read, "Read one.",
+  add(IdParams{}, "get", Mode::read, "Read one {0}.",
       [&](Call& call, const IdParams& params) { return to_json(collection.find(call, *params.id)); });
-  add(ListParams{}, "list", Mode::read, "List them.",
+  add(ListParams{}, "list", Mode::read, "List the documents of the collection {0}.",
       [&, fields](Call& call, const ListParams& params) { return list(call, collection, fields, params); });
   if (collection.create != nullptr) {
     const auto create = [&, fields](Call& call, const CreateParams& params) {
-      return collection.create(call, make_draft(fields, collection.blank(call.project, {}), *params.frontmatter,
-                                                *params.body, *params.value));
+      return collection.create(call, make_draft(call, collection, fields, collection.blank(call.project, {}),
+                                                *params.frontmatter, *params.body, *params.value));
     };
-    fit_value_param(add(CreateParams{}, "create", Mode::write, "Create one.", create), collection);
+    fit_value_param(add(CreateParams{}, "create", Mode::write, "Create one {0}. {1}", create), collection);
   }
   if (collection.update != nullptr) {
     const auto update = [&, fields](Call& call, const UpdateParams& params) {
       const auto before = collection.find(call, *params.id);
       const auto patch = params.patch->value_or(json::object{});
-      return collection.update(call, before, make_draft(fields, before, patch, *params.body, *params.value));
+      return collection.update(call, before,
+                               make_draft(call, collection, fields, before, patch, *params.body, *params.value));
     };
-    fit_value_param(add(UpdateParams{}, "update", Mode::write, "Change one.", update), collection);
+    fit_value_param(add(UpdateParams{}, "update", Mode::write, "Change one {0}.", update), collection);
   }
   if (collection.remove != nullptr) {
-    add(IdParams{}, "delete", Mode::write, "Delete one.",
+    add(IdParams{}, "delete", Mode::write, "Delete one {0}.",
         [&](Call& call, const IdParams& params) { return collection.remove(call, collection.find(call, *params.id)); });
   }
   registry.add_collection(
@@ -200,6 +219,39 @@ std::string to_slug(std::string_view given) {
          excerpt(given, 60), kMaxSlugBytes);
   }
   return slug;
+}
+
+Listing read_listing(const ListParams& params, const FieldSql& sql_of) {
+  Listing listing{.limit = params.limit->value_or(kDefaultLimit), .max_mebibytes = 32};
+  if (listing.limit < 1 || listing.limit > kMaxLimit)
+    fail(Reason::invalid, "`limit` is 1 to {}; page through more with `after`", kMaxLimit);
+  if (*params.q) listing.where = compile_filter(**params.q, sql_of);
+  if (*params.order) read_order(**params.order, sql_of, listing);
+  return listing;
+}
+
+void stamp_cause(const Cause& cause, Document& document) {
+  auto all = cause;
+  all.absorb(document.frontmatter);
+  const json::value stamps = to_json(all);
+  document.set("_authors", JsonView(stamps)["authors"].value());
+  document.set("_outside", JsonView(stamps)["outside"].value());
+}
+
+void require_creator_or_consent(const Call& call, const Document& document) {
+  if (!call.caller.is_person() && document.creator() != call.caller.user)
+    ask_for_consent(fmt::format("It did not make this {}.", noun_of(document)));
+}
+
+json::value delete_plainly(Call& call, const Document& document) {
+  require_creator_or_person(call, document);
+  delete_document(call.tx, document);
+  return to_json(document);
+}
+
+void note_outside_items(Call& call, const json::array& items) {
+  if (std::ranges::any_of(items, [](JsonView item) { return item["_outside"].is_true(); }))
+    call.outside_source = "documents that were written from outside text";
 }
 
 }  // namespace karsa

@@ -1,16 +1,59 @@
 #include "features/collections/defaults.hpp"
 
+#include "base/text.hpp"
 #include "features/agents/agents.hpp"
+#include "features/approvals/proposal.hpp"
 #include "features/collections/collection.hpp"
+#include "features/ops.hpp"
+#include "features/tasks/task_queue.hpp"
 
 namespace karsa {
 namespace {
 
 constexpr std::array kRoles{kDefaultResponder, kDefaultWorker};
 
+constexpr std::string_view kRowSource = "sqlite.row";
+
+bool is_builtin(const Document& settings) {
+  return std::ranges::count(kRoles, settings.slug(), &DefaultRole::collection) > 0;
+}
+
+void check_source(const Document& settings) {
+  if ((settings["source"] == kRowSource) == trim(settings["sqlite"]["table"].text()).empty()) {
+    fail(Reason::invalid, R"(`source: "sqlite.row"` and `sqlite: {{"table": NAME}}` go together)");
+  }
+}
+
+json::value create(Call& call, Draft draft) {
+  auto& settings = draft.document;
+  const auto slug = to_slug(settings["slug"].text());
+  if (all_ops().has_family(slug) || is_one_of(slug, {"ext", "alarm", "outbox", "service"}))
+    fail(Reason::conflict, "Karsa has a '{}' of its own; choose another slug", slug);
+  check_source(settings);
+  for (const auto role : kRoles) {
+    if (settings["config"][role.field])
+      fail(Reason::invalid, "`{}` belongs in the config of `{}`", role.field, role.collection);
+  }
+  settings.frontmatter["slug"] = settings.frontmatter["_slug"] = json::value(slug);
+  settings.frontmatter.emplace("name", slug);
+  settings.frontmatter.emplace("plural", slug);
+  return insert_plainly(call, std::move(draft));
+}
+
+json::value remove(Call& call, const Document& settings) {
+  if (is_builtin(settings)) fail(Reason::invalid, "`{}` is built in, and cannot be deleted", settings.slug());
+  require_creator_or_person(call, settings);
+  if (first_document(call.tx.db, in_collection(call.project, "custom/" + settings.slug())))
+    fail(Reason::conflict, "{} still has documents; delete them first", settings.slug());
+  delete_document(call.tx, settings);
+  return to_json(settings);
+}
+
 json::value update(Call& call, const Document& before, Draft draft) {
   auto& after = draft.document;
-  require_same(before, after, {"slug"});
+  require_creator_or_consent(call, before);
+  require_same(before, after, {"slug", "source"});
+  check_source(after);
   for (const auto role : kRoles) {
     const auto holder = after["config"][role.field];
     if (!holder) continue;
@@ -22,17 +65,25 @@ json::value update(Call& call, const Document& before, Draft draft) {
     }
     after.frontmatter["config"].as_object()[role.field] = agent.id;
   }
-  return save_plainly(call, before, std::move(draft));
+  save_document(call.tx, after);
+  if (after.slug() == kDefaultWorker.collection) follow_default_worker(call.tx, call.project);
+  return to_json(after);
 }
 
 const Collection& collections() {
   static const Collection collection{
       .name = "collection",
       .id_prefix = "coll",
-      .help = "A project's settings for one kind of document. `chat` and `task` hold its default agents.",
-      .writers = Access::people,
+      .help =
+          "A kind of document of the project's own, which then has the five ops under karsa/SLUG/; or a table of its "
+          "SQL, seen as one. `chat` and `task` hold its default agents.",
       .fields = {{.name = "_slug", .help = "The same as `slug`.", .stamped = true},
-                 {.name = "slug", .help = "The collection's name in ops."},
+                 {.name = "slug", .help = "The collection's name in ops.", .required = true},
+                 {.name = "source", .help = "Makes a table's rows its documents.", .choices = {kRowSource}},
+                 {.name = "sqlite",
+                  .type = JsonType::object,
+                  .help = "With that source.",
+                  .inner = {{.name = "table", .help = "The table.", .required = true}}},
                  {.name = "name", .help = "What one document is called."},
                  {.name = "plural", .help = "What several are called."},
                  {.name = "config",
@@ -41,7 +92,9 @@ const Collection& collections() {
                   .inner = {{.name = kDefaultResponder.field,
                              .help = "Of `chat`: who answers when nobody is mentioned."},
                             {.name = kDefaultWorker.field, .help = "Of `task`: the default worker."}}}},
-      .update = update};
+      .create = create,
+      .update = update,
+      .remove = remove};
   return collection;
 }
 
@@ -53,6 +106,7 @@ void set_holder(Transaction& tx, const ProjectId& project, DefaultRole role, con
   auto settings = settings_for(tx.db, project, role);
   merge_patch(settings.frontmatter, {{"config", json::object{{role.field, holder}}}});
   save_document(tx, settings);
+  if (role.collection == kDefaultWorker.collection) follow_default_worker(tx, project);
 }
 
 }  // namespace

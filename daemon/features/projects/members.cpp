@@ -2,7 +2,9 @@
 #include "features/agents/agents.hpp"
 #include "features/agents/rights.hpp"
 #include "features/apps/apps.hpp"
+#include "features/connections/connections.hpp"
 #include "features/projects/projects.hpp"
+#include "features/runs/ending.hpp"
 #include "features/runs/turns.hpp"
 
 namespace karsa {
@@ -59,6 +61,7 @@ struct RemoveMember {
     }
     call.tx.emit(call.project, "karsa/member/removed", json::object{{"user_id", person.id}});
     drop_persons_picks(call.tx, call.project, leaving);
+    drop_persons_connections(call.tx, call.project, leaving);
     drop_persons_folders(call.tx, call.project, leaving);
     drop_persons_work(call.tx, call.project, person);
     return to_json(person);

@@ -2,6 +2,8 @@
 
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
+#include "features/automation/fns.hpp"
+#include "features/automation/matching.hpp"
 #include "features/chores/chores.hpp"
 #include "features/collections/collection.hpp"
 #include "features/collections/defaults.hpp"
@@ -89,13 +91,26 @@ json::value update(Call& call, const Document& before, Draft draft) {
 json::value remove(Call& call, const Document& project) {
   require_owner(call, project);
   auto& db = call.tx.db;
-  for (const auto& agent : list_documents(db, {in_collection(ProjectId(project.id), "user")}))
-    delete_agent(call, agent);
+  const ProjectId id(project.id);
+  const auto all = [&](std::string_view collection) { return list_documents(db, {in_collection(id, collection)}); };
+  // So that no ending starts other work.
+  db.execute("INSERT OR IGNORE INTO pause VALUES (?)", {id});
+  for (const auto& subscriber : all("subscriber")) unindex_subscriber(call.tx, subscriber.id);
+  for (const auto& [table, column] : {std::pair{"alarm", "subject"}, {"dependency", "task"}, {"loan", "agent"}})
+    db.execute(fmt::format("DELETE FROM {} WHERE {} IN (SELECT id FROM document WHERE project = ?)", table, column),
+               {id});
+  db.execute("DELETE FROM document WHERE project = ? AND collection = 'task'", {id});
+  for (const auto& hidden : all("service")) delete_fns_of(call.tx, hidden);
+  for (const auto& agent : all("user")) delete_agent(call, agent);
+  for (const auto& file : all("file")) add_chore(call, ChoreKind::file, file);
   db.execute("DELETE FROM transcript WHERE run IN (SELECT id FROM document WHERE project = ? AND collection = 'run')",
-             {project.id});
-  for (const auto* table : {"document", "event", "member", "pause"}) {
-    db.execute(fmt::format("DELETE FROM {} WHERE project = ?", table), {project.id});
-  }
+             {id});
+  db.execute(
+      "DELETE FROM document WHERE project IN (SELECT person FROM member WHERE project = ?1) AND collection = "
+      "'notification' AND frontmatter ->> '$.project_id' = ?1",
+      {id});
+  for (const auto* table : {"document", "event", "member", "pause", "queued_task", "chain", "usage", "known_host"})
+    db.execute(fmt::format("DELETE FROM {} WHERE project = ?", table), {id});
   delete_document(call.tx, project);
   add_chore(call, ChoreKind::project, project);
   return to_json(project);

@@ -1,137 +1,196 @@
 #include "features/runs/plan.hpp"
 
-#include <boost/algorithm/string/replace.hpp>
-
 #include "base/text.hpp"
-#include "features/agents/rights.hpp"
+#include "features/agents/memory.hpp"
 #include "features/apps/apps.hpp"
 #include "features/chat/mentions.hpp"
 #include "features/projects/projects.hpp"
+#include "features/runs/prompts.hpp"
 
 namespace karsa {
 namespace {
 
 constexpr std::string_view kCutOffNote =
-    "[karsa kind=note] Your last turn was cut off by a restart or a pause. Part of its work may be done: check what "
-    "was "
-    "already done before you repeat anything.\n\n";
+    "Your last turn was cut off. Part of its work may be done: check what was already done before you repeat "
+    "anything.\n\n";
 
-Placement placement_of(Database& db, const Document& project, const Document& agent, const ChatId& chat) {
-  Placement placement{.project = agent.project,
-                      .agent = UserId(agent.id),
-                      .chat = chat,
-                      .folders = folders_of(db, agent),
-                      .network = network_policy_of(agent),
-                      .limits = limits_of(agent)};
-  const auto owner = project.creator().str();
-  if (project["path"]) placement.project_folder = shared_by(db, owner, project["path"].text(), true);
-  for (const JsonView toolchain : project["toolchains"].items()) {
-    placement.toolchains.push_back({shared_by(db, owner, toolchain["path"].text(), false), toolchain["bin"].string()});
+Cause cause_in(const Placement& placement) { return {.authors = placement.authors, .outside = placement.is_marked}; }
+
+Placement placement_of(Database& db, const Document& project, const Document& agent, const Placement& standing) {
+  Placement placement{agent.project,   standing.agent,   standing.chat,
+                      standing.thread, standing.authors, standing.is_marked};
+  placement.reach = reach_of(db, agent, cause_in(standing), standing.thread);
+  placement.limits = limits_of(agent);
+  if (placement.is_for_a_fn()) {
+    placement.reach.folders.clear();
+    placement.reach.personal_folders.clear();
+    return placement;
   }
+  const auto owner = project.creator().str();
+  if (project["path"])
+    placement.project_folder = shared_by(db, owner, project["path"].text(), placement.reach.tools == ToolSet::full);
+  for (const JsonView toolchain : project["toolchains"].items())
+    placement.toolchains.push_back({shared_by(db, owner, toolchain["path"].text(), false), toolchain["bin"].string()});
   return placement;
 }
 
-std::string instructions_for(const Catalog& catalog, const Document& project, const Document& agent,
-                             const Placement& placement) {
-  std::string folders;
-  for (const auto& folder : placement.folders)
-    folders += fmt::format("\n- `{}`: shared with you{}.", folder.path, folder.writable ? "" : ", read-only");
-  std::string network = placement.network.mode == NetworkMode::open ? "public hosts" : "no public hosts";
-  for (const auto& rule : placement.network.allow) network += ", " + rule.text();
-  return fmt::format(fmt::runtime(catalog.primer), fmt::arg("handle", agent.slug()), fmt::arg("agent_id", agent.id),
-                     fmt::arg("project", project["name"].text()), fmt::arg("chat_id", placement.chat.str()),
-                     fmt::arg("directory", project["path"] ? project["path"].text() : "/agent/context"),
-                     fmt::arg("folders", folders), fmt::arg("network", network), fmt::arg("persona", agent.body));
+void require_shell(const Placement& placement) {
+  if (placement.reach.tools == ToolSet::gateway)
+    fail(Reason::forbidden,
+         "this agent, or one behind the work, has `tools: gateway`, which runs no commands and no code.");
 }
 
-Prompt prompt_for(Database& db, const std::vector<std::string>& ids, Harness harness) {
+std::string instructions_for(Database& db, const Catalog& catalog, const Document& project, const Document& agent,
+                             const Placement& placement) {
+  const auto& reach = placement.reach;
+  std::string folders;
+  for (const auto* shared : {&reach.folders, &reach.personal_folders}) {
+    for (const auto& folder : *shared)
+      folders += fmt::format("\n- `{}`: shared with you{}.", folder.path, folder.writable ? "" : ", read-only");
+  }
+  std::string network = reach.network.mode == NetworkMode::open  ? "public hosts"
+                        : reach.network.mode == NetworkMode::ask ? "hosts that a person agrees to"
+                                                                 : "no public hosts";
+  for (const auto& rule : reach.network.allow) network += ", " + rule.text();
+  const auto memories = memories_of(db, agent);
+  return fmt::format(fmt::runtime(reach.tools == ToolSet::gateway ? catalog.gateway_primer : catalog.primer),
+                     fmt::arg("handle", agent.slug()), fmt::arg("agent_id", agent.id),
+                     fmt::arg("project", project["name"].text()), fmt::arg("chat_id", placement.chat.str()),
+                     fmt::arg("directory", project["path"] ? project["path"].text() : "/agent/context"),
+                     fmt::arg("folders", folders), fmt::arg("network", network),
+                     fmt::arg("memories", memories.empty() ? "Nothing yet.\n" : memories),
+                     fmt::arg("persona", agent.body));
+}
+
+Prompt prompt_for(Database& db, const std::vector<std::string>& ids, const UserId& reader, bool is_command) {
   Prompt prompt;
   for (const auto& id : ids) {
-    const auto message = get_document(db, id);
+    const auto message = find_document(db, id);
+    if (!message) continue;
     prompt.messages.emplace_back(id);
-    if (harness == Harness::shell) {
-      prompt.text = after_leading_mentions(message.body);
-      continue;
-    }
     if (!prompt.text.empty()) prompt.text += "\n\n";
-    prompt.text += envelope(get_document(db, message.creator().str()).slug(), id, message.body);
+    prompt.text +=
+        is_command ? std::string(after_leading_mentions(message->body)) : message_for_model(db, *message, reader);
   }
   return prompt;
 }
 
-void pick_key(Database& db, const Document& app, HarnessPlan& plan) {
+std::string task_prompt(Database& db, const Document& run, const TurnPlan& plan) {
+  const auto task = get_document(db, run["task_id"].text());
+  if (plan.harness.manifest->harness == Harness::shell)
+    return trim(task.body).empty() ? task["title"].string() : task.body;
+  const auto& agent = plan.harness.placement.agent;
+  const auto notes = prompt_for(db, run["_notes"].strings(), agent, false).text;
+  if (notes.empty()) return task_for_model(db, task, agent);
+  return fmt::format(
+      "{}\n\n{}",
+      plan.session.empty() ? task_for_model(db, task, agent) : karsas_note(fmt::format("Go on with {}.", task.id)),
+      notes);
+}
+
+void pick_key(Database& db, const Document& app, const Document& agent, HarnessPlan& plan) {
   const auto& variable = plan.manifest->key_variable;
   if (variable.empty()) return;
-  plan.key = key_for(app, plan.placement.agent);
+  plan.key = key_for(app, agent);
   if (!plan.key) {
     fail(Reason::unavailable,
-         "{0} has no key. Store one with `karsa secret create --title {0} --value`, then pick it with "
-         "`karsa app set-key {0} --env {1} --secret ID`.",
+         "{0} has no key. Store one with `karsa secret create --title {0} --value`, then pick it with `karsa app "
+         "set-key {0} --env {1} --secret ID`.",
          plan.app, variable);
   }
-  plan.key_revision = get_document(db, plan.key.str())["_rev"].integer();
+  plan.revision = get_document(db, plan.key.str())["_rev"].integer();
 }
 
 }  // namespace
 
-Placement plan_placement(Database& db, const UserId& agent, const ChatId& chat) {
-  const auto document = get_document(db, agent.str());
-  return placement_of(db, get_document(db, document.project.str()), document, chat);
+Placement standing_of(const Document& run) {
+  const auto cause = cause_of(run);
+  return {run.project,
+          UserId(run["user_id"].text()),
+          ChatId(run["chat_id"].text()),
+          std::string(thread_of(run)),
+          cause.authors,
+          cause.outside};
 }
 
-HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Document& agent, const ChatId& chat) {
+Placement plan_placement(Database& db, const Placement& standing) {
+  const auto agent = get_document(db, standing.agent.str());
+  return placement_of(db, get_document(db, agent.project.str()), agent, standing);
+}
+
+HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Placement& standing) {
+  const auto agent = get_document(db, standing.agent.str());
   const auto project = get_document(db, agent.project.str());
   const auto app = app_with_wake(db, agent.project, agent["wake"].text());
   if (!app["enabled"].is_true())
     fail(Reason::unavailable, "the app {0} is disabled. Enable it with `karsa app enable {0}`.", app.slug());
   const auto& manifest = catalog.manifest(app["package"].text());
-  HarnessPlan plan{.placement = placement_of(db, project, agent, chat),
+  HarnessPlan plan{.placement = placement_of(db, project, agent, standing),
                    .app = app.slug(),
                    .wake = app["wake"].string(),
                    .manifest = &manifest,
                    .config = read_config(manifest, app["config"].object())};
+  if (!manifest.provider) require_shell(plan.placement);
   if (manifest.harness == Harness::command && trim(plan.config.command).empty()) {
     fail(Reason::unavailable, "{0} has no command. Set one with `karsa app configure {0} --set command=LINE`.",
          app.slug());
   }
-  pick_key(db, app, plan);
-  plan.instructions = instructions_for(catalog, project, agent, plan.placement);
+  pick_key(db, app, agent, plan);
+  plan.instructions = instructions_for(db, catalog, project, agent, plan.placement);
   return plan;
 }
 
 TurnPlan plan_turn(Database& db, const Catalog& catalog, const RunId& id) {
   const auto run = get_document(db, id.str());
-  const ChatId chat(run["chat_id"].text());
-  const auto agent = get_document(db, run["user_id"].text());
-  TurnPlan plan{.harness = plan_harness(db, catalog, agent, chat)};
-  const auto& manifest = *plan.harness.manifest;
-  plan.prompt =
-      prompt_for(db,
-                 db.strings("SELECT message FROM delivery WHERE agent = ? AND chat = ? AND run = ? ORDER BY seq",
-                            {agent.id, chat, id}),
-                 manifest.harness);
-  if (plan.prompt.messages.empty()) fail(Reason::not_found, "its message was deleted.");
-
+  TurnPlan plan{.harness = plan_harness(db, catalog, standing_of(run))};
+  const auto& placement = plan.harness.placement;
+  const bool is_command = plan.harness.manifest->harness == Harness::shell;
   auto conversation =
-      db.query("SELECT iif(wake = ?, session, ''), cut_off FROM conversation WHERE agent = ? AND chat = ?",
-               {plan.harness.wake, agent.id, chat});
+      db.query("SELECT iif(wake = ?, session, ''), cut_off FROM conversation WHERE agent = ? AND thread = ?",
+               {plan.harness.wake, placement.agent, placement.thread});
   conversation.next();
   plan.session = conversation.text(0);
-  if (conversation.integer(1) != 0 && manifest.harness != Harness::shell) plan.prompt.text.insert(0, kCutOffNote);
+  if (placement.is_for_a_task()) {
+    plan.prompt.text = task_prompt(db, run, plan);
+  } else {
+    plan.prompt =
+        prompt_for(db,
+                   db.strings("SELECT message FROM delivery WHERE agent = ? AND chat = ? AND run = ? ORDER BY seq",
+                              {placement.agent, placement.chat, id}),
+                   placement.agent, is_command);
+    if (plan.prompt.messages.empty()) fail(Reason::not_found, "its message was deleted.");
+  }
+  if (conversation.integer(1) != 0 && !is_command) plan.prompt.text.insert(0, karsas_note(kCutOffNote));
+  if (!plan.harness.manifest->provider) return plan;
+  if (placement.is_marked && plan.session.empty()) plan.prompt.text.insert(0, recap_for_model(db, run));
+  plan.price = price_of(db, catalog, run.project, plan.harness.config.model);
   return plan;
 }
 
-Prompt plan_steering(Database& db, const Placement& placement, const std::vector<MessageId>& taken) {
-  auto waiting = db.strings("SELECT message FROM delivery WHERE agent = ? AND chat = ? AND run IS NULL ORDER BY seq",
-                            {placement.agent, placement.chat});
-  std::erase_if(waiting, [&](const std::string& id) { return std::ranges::count(taken, MessageId(id)) > 0; });
-  return prompt_for(db, waiting, Harness::command);
+HarnessPlan plan_fn(Database& db, const Document& run) {
+  static const Manifest node{.harness = Harness::node};
+  static const Manifest script{.harness = Harness::script};
+  const auto fn = get_document(db, run["fn_id"].text());
+  HarnessPlan plan{.placement = plan_placement(db, standing_of(run)),
+                   .app = "the fn " + fn.slug(),
+                   .manifest = fn["runtime"] == name_of(Harness::node) ? &node : &script,
+                   .config = {.stall_time = std::chrono::seconds(fn["timeout_seconds"].integer()),
+                              .memory_mb = static_cast<uint32_t>(fn["memory_mb"].integer())},
+                   .revision = fn["_rev"].integer()};
+  require_shell(plan.placement);
+  return plan;
 }
 
-std::string envelope(std::string_view sender, std::string_view id, std::string_view text) {
-  std::string defused(text);
-  boost::ireplace_all(defused, "[karsa ", "[ karsa ");
-  return fmt::format("[karsa from=@{} id={} kind=ask] {}", sender, id, defused);
+std::string code_of(Database& db, const HarnessPlan& plan) {
+  return db.strings("SELECT compiled FROM fn_code WHERE fn = ?", {plan.placement.thread}).at(0);
+}
+
+Prompt plan_steering(Database& db, const Placement& placement, const std::vector<MessageId>& taken) {
+  auto waiting = db.strings(
+      "SELECT message FROM delivery WHERE agent = ? AND chat = ? AND run IS NULL AND cause IS NULL ORDER BY seq",
+      {placement.agent, placement.thread});
+  std::erase_if(waiting, [&](const std::string& id) { return std::ranges::count(taken, MessageId(id)) > 0; });
+  return prompt_for(db, waiting, placement.agent, false);
 }
 
 }  // namespace karsa

@@ -1,10 +1,11 @@
 // All that the runtime needs to carry out a run, read from the store when the run starts.
 #pragma once
 
-#include "features/agents/rights.hpp"
+#include "features/agents/reach.hpp"
 #include "features/apps/config.hpp"
 #include "features/runs/runs.hpp"
 #include "features/services.hpp"
+#include "features/usage/prices.hpp"
 
 namespace karsa {
 
@@ -19,11 +20,16 @@ struct Placement {
   ProjectId project;
   UserId agent;
   ChatId chat;
+  std::string thread;  // the chat, the task or the fn
+  std::vector<UserId> authors;
+  bool is_marked = false;
   std::optional<SharedFolder> project_folder;
-  std::vector<SharedFolder> folders;
+  Reach reach;
   std::vector<Toolchain> toolchains;
-  NetworkPolicy network;
   AgentLimits limits;
+
+  bool is_for_a_task() const { return thread.starts_with("task_"); }
+  bool is_for_a_fn() const { return thread.starts_with("fn_"); }
   bool operator==(const Placement&) const = default;
 };
 
@@ -35,8 +41,8 @@ struct HarnessPlan {
   const Manifest* manifest = nullptr;
   AppConfig config;
   SecretId key;
-  int64_t key_revision = 0;
-  std::string instructions;
+  int64_t revision = 0;      // of the key, or of the fn
+  std::string instructions;  // or the fn's code
   bool operator==(const HarnessPlan&) const = default;
 };
 
@@ -50,17 +56,21 @@ struct TurnPlan {
   HarnessPlan harness;
   std::string session;  // empty for a new conversation
   Prompt prompt;
+  std::optional<Price> price;
 };
 
-Placement plan_placement(Database& db, const UserId& agent, const ChatId& chat);
-// These throw, with the cause and the fix, if the agent cannot take a turn.
-HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Document& agent, const ChatId& chat);
-TurnPlan plan_turn(Database& db, const Catalog& catalog, const RunId& id);
-// Messages that have arrived for a turn under way, apart from those that it has.
-Prompt plan_steering(Database& db, const Placement& placement, const std::vector<MessageId>& taken);
+// Only who it is for; `plan_placement` adds the rest.
+Placement standing_of(const Document& run);
+Placement plan_placement(Database& db, const Placement& standing);
 
-// "[karsa from=@ann id=msg_… kind=ask] text". The text cannot forge another such header, and never stands
-// first, where a harness would take /x as a command of its own.
-std::string envelope(std::string_view sender, std::string_view id, std::string_view text);
+// These throw, with the cause and the fix, if the agent cannot take a turn.
+HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Placement& standing);
+TurnPlan plan_turn(Database& db, const Catalog& catalog, const RunId& id);
+// Without the code, which only a launch needs.
+HarnessPlan plan_fn(Database& db, const Document& run);
+std::string code_of(Database& db, const HarnessPlan& plan);
+
+// People's messages that have arrived for a turn under way, apart from those that it has.
+Prompt plan_steering(Database& db, const Placement& placement, const std::vector<MessageId>& taken);
 
 }  // namespace karsa

@@ -1,24 +1,11 @@
 // What the runtime has learnt about a run since it last wrote to the store.
 #pragma once
 
+#include <map>
 #include "features/runs/runs.hpp"
+#include "features/usage/prices.hpp"
 
 namespace karsa {
-
-struct Tokens {
-  int64_t input = 0;  // without those read from the cache or written to it
-  int64_t output = 0;
-  int64_t cache_read = 0;
-  int64_t cache_write = 0;
-  bool operator==(const Tokens&) const = default;
-
-  Tokens operator+(const Tokens& other) const {
-    return {input + other.input, output + other.output, cache_read + other.cache_read, cache_write + other.cache_write};
-  }
-  Tokens operator-(const Tokens& other) const {
-    return {input - other.input, output - other.output, cache_read - other.cache_read, cache_write - other.cache_write};
-  }
-};
 
 struct TranscriptEntry {
   EntryKind kind;
@@ -37,7 +24,13 @@ struct RunReport {
   std::string activity;  // for the progress line
   Tokens tokens;         // on top of those reported before
   std::string model;
-  std::vector<std::string> hosts;
+  std::optional<Price> price;
+  int64_t context_tokens = 0;
+  std::map<int64_t, Tokens> settled;           // model requests that have ended, each with all that it used
+  std::map<std::string, int64_t> connections;  // by host and port
+  std::map<std::string, int64_t> blocked;
+  std::vector<std::string> wanted_hosts;  // blocked, where a person can be asked
+  std::optional<std::pair<SecretId, Time>> key_rests;
   std::optional<HarnessSession> session;
   std::vector<MessageId> steering;   // messages that the run has taken since it began
   std::vector<std::string> notices;  // for the chat

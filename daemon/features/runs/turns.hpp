@@ -6,31 +6,17 @@
 
 namespace karsa {
 
-struct Outcome {
-  RunStatus status = RunStatus::failed;
-  std::string text;  // the reply, or the cause and the fix
-};
-
 // Starts a turn if the agent is free; otherwise the message steers the turn under way or waits for the next.
-void deliver(Transaction& tx, const Document& message, const UserId& agent);
+// `cause` is null for a person's own message, which nothing holds back.
+void deliver(Transaction& tx, const Document& message, const UserId& agent, const Cause* cause = nullptr);
 // Takes back a message that no run has taken.
 void withdraw(Transaction& tx, const MessageId& message);
 void start_waiting_turns(Transaction& tx, const UserId& agent);
 // For every agent, those who have waited longest first.
 void start_waiting_turns(Transaction& tx);
-// The cap on turns across the server. Those beyond it wait.
-void admit_turns(Transaction& tx, int64_t at_most);
-bool is_paused(Database& db, const ProjectId& project);
-
-// Does nothing to a run that has ended already.
-void finish_run(Transaction& tx, const RunId& id, const Outcome& outcome);
-// At start-up: whatever was running is interrupted, and its messages are taken up again.
-void recover_runs(Transaction& tx);
-void interrupt_runs(Transaction& tx, const ProjectId& project, const std::string& reason);
-
-// Cancels their turns and forgets their sessions. An empty `agent` stands for all in the chat.
-void end_conversations(Transaction& tx, const ChatId& chat, const UserId& agent, std::string_view reason);
-void drop_persons_work(Transaction& tx, const ProjectId& project, const Document& person);
-void drop_agents_work(Transaction& tx, const Document& agent);
+// The chat's part in the end of a run.
+void close_chat_turn(Transaction& tx, const Document& run, Outcome outcome);
+// Whoever waits for an answer to these learns that none will come.
+void drop_waiting(Transaction& tx, const UserId& agent, const ChatId& chat, std::string_view reason);
 
 }  // namespace karsa

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "features/apps/apps.hpp"
 #include "features/chores/chores.hpp"
+#include "features/runs/queue.hpp"
 
 namespace karsa {
 namespace {
@@ -31,8 +32,7 @@ void settle_owner(const Call& call, Document& secret) {
 
 // A pasted key, or one from a file, often comes with a byte order mark or a line ending.
 std::string clean_value(std::string_view value) {
-  if (value.starts_with("\xEF\xBB\xBF")) value.remove_prefix(3);
-  value = trim(value);
+  value = trim(without_bom(value));
   if (value.empty()) fail(Reason::invalid, "the secret's value is empty");
   if (value.size() > kMaxValueBytes) fail(Reason::too_large, "a secret's value has at most 64 KiB");
   if (value.find('\0') != std::string_view::npos)
@@ -60,9 +60,10 @@ json::value create(Call& call, Draft draft) {
 
 json::value update(Call& call, const Document& before, Draft draft) {
   require_same(before, draft.document, {"_ownerId"});
-  const auto write = [before, secret = draft.document](Call& next) mutable {
+  const auto write = [before, secret = draft.document, has_value = draft.value.has_value()](Call& next) mutable {
     require_unchanged_since(next, before);
     save_document(next.tx, secret);
+    if (has_value) release_hold(next.tx, secret.id);
     return to_json(secret);
   };
   return draft.value ? store_then(call, draft, write) : Call::Step(write)(call);

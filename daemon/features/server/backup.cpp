@@ -34,8 +34,7 @@ struct Restore {
   OptionalParam<std::string> passphrase{"The backup's. Without it, this only checks that the server is empty."};
 
   json::value run(Call& call) const {
-    if (first_document(call.tx.db, in_collection({}, "project")) ||
-        first_document(call.tx.db, in_collection({}, "secret"))) {
+    if (is_in_use(call.tx.db)) {
       fail(Reason::conflict,
            "this Karsa has projects or secrets, which a restore would replace; restore into a new installation");
     }
@@ -51,6 +50,10 @@ BOOST_DESCRIBE_STRUCT(Restore, (), (passphrase))
 void declare_backup_ops(Registry& registry) {
   registry.add<Snapshot>();
   registry.add<Restore>();
+}
+
+bool is_in_use(Database& db) {
+  return first_document(db, in_collection({}, "project")) || first_document(db, in_collection({}, "secret"));
 }
 
 }  // namespace karsa

@@ -22,7 +22,7 @@ Check simple_check(std::string name, std::function<std::string()> try_it) {
 Check harness_check(const Call& call, const std::string& name, const Document& agent, bool deep) {
   try {
     return simple_check(name, [&doctor = call.services.doctor, deep,
-                               plan = plan_harness(call.tx.db, call.services.catalog, agent, {})] {
+                               plan = plan_harness(call.tx.db, call.services.catalog, {.agent = UserId(agent.id)})] {
       auto found = doctor.check_harness(plan);
       if (!deep || !plan.manifest->provider) return found;
       doctor.rehearse(plan);
@@ -62,7 +62,7 @@ void add_project_checks(const Call& call, const Document& project, bool deep, st
   }
   if (const auto agent = deep ? first_document(db, in_collection(id, "user")) : std::nullopt) {
     checks.push_back(confinement_check(call.services.doctor, project.slug() + "/@" + agent->slug(),
-                                       plan_placement(db, UserId(agent->id), {})));
+                                       plan_placement(db, {.agent = UserId(agent->id)})));
   }
 }
 

@@ -1,4 +1,6 @@
 // Stopping and restarting all agent work at once.
+#include "features/runs/ending.hpp"
+#include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
 #include "features/server/server.hpp"
 
@@ -51,7 +53,7 @@ struct Resume {
     for (const auto& project : projects) {
       if (!call.caller.is_root()) db.execute("DELETE FROM pause WHERE project = ?", {project.id});
     }
-    start_waiting_turns(call.tx);
+    start_waiting_work(call.tx);
     return outcome(call, projects.size());
   }
 };

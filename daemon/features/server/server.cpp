@@ -1,6 +1,7 @@
 #include "features/server/server.hpp"
 
 #include "features/ops.hpp"
+#include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
 #include "features/services.hpp"
 

@@ -9,4 +9,7 @@ void declare_pause_ops(Registry& registry);
 void declare_doctor_ops(Registry& registry);
 void declare_backup_ops(Registry& registry);
 
+// Whether a restore would replace anything.
+bool is_in_use(Database& db);
+
 }  // namespace karsa

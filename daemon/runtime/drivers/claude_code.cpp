@@ -7,13 +7,6 @@
 namespace karsa {
 namespace {
 
-std::string random_uuid() {
-  std::string digits = random_text(30);
-  for (char& digit : digits) digit = "0123456789abcdef"[static_cast<unsigned char>(digit) % 16];
-  return fmt::format("{}-{}-4{}-8{}-{}", digits.substr(0, 8), digits.substr(8, 4), digits.substr(12, 3),
-                     digits.substr(15, 3), digits.substr(18));
-}
-
 std::string text_of(JsonView content) {
   auto text = content.string();
   for (const JsonView part : content.items()) text += part["text"].text();
@@ -27,6 +20,9 @@ class ClaudeCodeDriver : public JsonLinesDriver {
   Invocation invocation() const override {
     const auto& model = setup().plan.config.model;
     auto invocation = through_script("claude-code.sh", {"--model=" + model});
+    invocation.files["mcp.json"] = json::serialize(
+        json::object{{"mcpServers", json::object{{"karsa", json::object{{"type", "http"}, {"url", mcp_url()}}}}}});
+    if (!has_shell()) invocation.command.emplace_back("--tools=");
     if (!setup().session.empty()) invocation.command.push_back("--resume=" + setup().session);
     invocation.environment = {"ANTHROPIC_BASE_URL=" + gateway_url(kModelPath),
                               fmt::format("ANTHROPIC_API_KEY={}", kPlaceholderKey)};

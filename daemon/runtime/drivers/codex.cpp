@@ -23,6 +23,11 @@ class CodexDriver : public JsonRpcDriver {
         "\"responses\"\n"
         "request_max_retries = 1\nstream_max_retries = 4\n[projects.{}]\ntrust_level = \"untrusted\"\n",
         toml_string(gateway_url(kModelPath)), toml_string(setup().directory));
+    // The shipped settings end in their table of features.
+    invocation.files["codex.toml"].insert(
+        0, fmt::format("{}[mcp_servers.karsa]\nurl = {}\nrequired = true\ntool_timeout_sec = 960\n",
+                       has_shell() ? "" : "shell_tool = false\nunified_exec = false\nview_image = false\n",
+                       toml_string(mcp_url())));
     return invocation;
   }
 
@@ -70,6 +75,8 @@ class CodexDriver : public JsonRpcDriver {
   void item_started(JsonView item) {
     const auto type = item["type"];
     if (type == "commandExecution") return called_tool("shell: " + item["command"].string());
+    if (type == "mcpToolCall")
+      return called_tool(fmt::format("{}: {}", item["tool"].text(), json::serialize(item["arguments"].value())));
     if (type == "agentMessage" || type == "userMessage" || type == "reasoning") return;
     called_tool(
         fmt::format("{}: {}", type.text(), json::serialize((item["changes"] ? item["changes"] : item).value())));
@@ -79,6 +86,8 @@ class CodexDriver : public JsonRpcDriver {
     const auto type = item["type"];
     if (type == "agentMessage") said(item["text"].text());
     if (type == "commandExecution") events().record(EntryKind::output, item["aggregatedOutput"].string());
+    for (const JsonView part : item["result"]["content"].items())
+      events().record(EntryKind::output, part["text"].string());
     if (type != "reasoning") return;
     for (const JsonView thought : item["summary"].items()) events().record(EntryKind::thinking, thought.string());
   }

@@ -9,7 +9,8 @@
 namespace karsa {
 
 struct TurnEnd {
-  enum class Kind : uint8_t { replied, failed, overflowed, session_lost };
+  // A fn that `threw` has failed, and can take another call.
+  enum class Kind : uint8_t { replied, failed, threw, overflowed, session_lost };
   Kind kind;
   std::string text;
 };
@@ -54,10 +55,13 @@ class Driver {
 };
 
 // Whether it takes turn after turn, and can be steered.
-inline bool is_long_lived(Harness harness) { return harness != Harness::shell && harness != Harness::command; }
+inline bool is_long_lived(Harness harness) {
+  return harness == Harness::claude_code || harness == Harness::codex || harness == Harness::opencode;
+}
 
 std::unique_ptr<Driver> make_driver(const DriverSetup& setup, DriverEvents& events);
 
+std::unique_ptr<Driver> make_fn_driver(const DriverSetup& setup, DriverEvents& events);
 std::unique_ptr<Driver> make_plain_driver(const DriverSetup& setup, DriverEvents& events);
 std::unique_ptr<Driver> make_claude_code_driver(const DriverSetup& setup, DriverEvents& events);
 std::unique_ptr<Driver> make_codex_driver(const DriverSetup& setup, DriverEvents& events);

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "runtime/drivers/driver.hpp"
+#include "runtime/gateway.hpp"
 
 namespace karsa {
 
@@ -26,6 +27,8 @@ class JsonLinesDriver : public Driver {
     return std::exchange(reply_, {});
   }
 
+  bool has_shell() const { return setup_.plan.placement.reach.tools == ToolSet::full; }
+  static std::string mcp_url() { return gateway_url(kApiPath) + "/mcp"; }
   const DriverSetup& setup() const { return setup_; }
   DriverEvents& events() const { return events_; }
 

@@ -18,8 +18,15 @@ class OpenCodeDriver : public JsonRpcDriver {
         {"options", json::object{{"baseURL", gateway_url(kModelPath)}, {"apiKey", kPlaceholderKey}}},
         {"models", json::object{{model, json::object{}}}}};
     auto invocation = through_script("opencode.sh", {});
-    invocation.files["opencode.json"] =
-        json::serialize(json::object{{"model", "karsa/" + model}, {"provider", json::object{{"karsa", provider}}}});
+    json::object config{
+        {"model", "karsa/" + model},
+        {"provider", json::object{{"karsa", provider}}},
+        {"mcp",
+         json::object{
+             {"karsa", json::object{{"type", "remote"}, {"url", mcp_url()}, {"oauth", false}, {"timeout", 960'000}}}}}};
+    config["permission"] = has_shell() ? json::object{{"*", "allow"}, {"question", "deny"}}
+                                       : json::object{{"*", "deny"}, {"karsa_*", "allow"}};
+    invocation.files["opencode.json"] = json::serialize(config);
     invocation.files[".gitignore"] = "";  // it would fail on writing one
     return invocation;
   }
@@ -83,7 +90,7 @@ class OpenCodeDriver : public JsonRpcDriver {
     if (running_tools_.insert(id).second) {
       close_passage();
       const auto input = update["rawInput"];
-      called_tool(fmt::format("{}: {}", update["kind"].text(),
+      called_tool(fmt::format("{}: {}", (update["kind"] == "other" ? update["title"] : update["kind"]).text(),
                               input["command"] ? input["command"].string() : json::serialize(input.value())));
     }
     if (status != "completed" && status != "failed") return;

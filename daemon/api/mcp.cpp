@@ -1,0 +1,168 @@
+#include "api/mcp.hpp"
+
+#include "api/rpc.hpp"
+#include "base/enums.hpp"
+#include "base/outside_text.hpp"
+#include "base/text.hpp"
+
+namespace karsa {
+namespace {
+
+using Done = std::function<void(std::string)>;
+
+constexpr std::array<std::string_view, 3> kRevisions{"2025-11-25", "2025-06-18", "2025-03-26"};
+constexpr std::array<std::string_view, 13> kEverydayOps{"karsa/task/create",  "karsa/task/list",
+                                                        "karsa/task/update",  "karsa/message/create",
+                                                        "karsa/message/list", "karsa/notification/create",
+                                                        "karsa/today/get",    "karsa/memory/create",
+                                                        "karsa/question/ask", "karsa/agent/request-access",
+                                                        "karsa/sqldb/query",  "karsa/sqldb/exec",
+                                                        "karsa/http/request"};
+constexpr size_t kMaxResultBytes = size_t{256} * 1024;
+constexpr size_t kMaxFoundOps = 8;
+
+std::string tool_name(std::string_view op) {
+  return replace_all(replace_all(std::string(op.substr(op.find('/') + 1)), "/", "_"), "-", "_");
+}
+
+// The fields of the op's collection that a caller can set.
+json::object settable_fields(const Registry& registry, const Op& op) {
+  json::object fields;
+  for (const JsonView collection : registry.collections()) {
+    if (collection["name"] != op.collection) continue;
+    for (const auto& [name, field] : collection["fields"]["properties"].object()) {
+      if (!JsonView(field)["readOnly"]) fields[name] = field;
+    }
+  }
+  return fields;
+}
+
+json::object describe_tool(const Registry& registry, const Op& op) {
+  auto schema = schema_of(op.params);
+  if (auto* frontmatter = schema["properties"].as_object().if_contains("frontmatter"))
+    frontmatter->as_object()["properties"] = settable_fields(registry, op);
+  return {{"name", tool_name(op.name)}, {"description", op.help}, {"inputSchema", std::move(schema)}};
+}
+
+json::array list_tools(const Registry& registry) {
+  json::array tools;
+  for (const auto name : kEverydayOps) {
+    const auto& op = registry.find(name);
+    auto tool = describe_tool(registry, op);
+    if (op.mode == Mode::read) tool["annotations"] = json::object{{"readOnlyHint", true}};
+    tools.emplace_back(std::move(tool));
+  }
+  tools.push_back(json::object{
+      {"name", "find_ops"},
+      {"description",
+       "Find Karsa's other ops, with their params: agents, chats, runs, files, fns, subscribers, usage and more."},
+      {"inputSchema", schema_of({{.name = "query", .help = "Words to look for. Without any, the names of all ops."}})},
+      {"annotations", json::object{{"readOnlyHint", true}}}});
+  tools.push_back(
+      json::object{{"name", "call_op"},
+                   {"description", "Call any op that find_ops shows."},
+                   {"inputSchema", schema_of({{.name = "method", .help = "Such as karsa/user/list.", .required = true},
+                                              {.name = "params", .type = JsonType::object}})}});
+  return tools;
+}
+
+json::value find_ops(const Registry& registry, const Caller& caller, std::string_view query) {
+  const auto lowered = to_lower(trim(query));
+  std::multimap<int, const Op*, std::greater<>> ranked;
+  json::array found;
+  for (const auto& [name, op] : registry.all()) {
+    if (op.mode == Mode::session || (caller.is_person() ? op.access == Access::agents : op.access >= Access::people))
+      continue;
+    if (lowered.empty()) found.emplace_back(name);
+    int score = 0;
+    for (const auto word : split(lowered, ' '))
+      score += word.empty() ? 0 : contains(name, word) ? 3 : contains(to_lower(op.help), word) ? 1 : 0;
+    if (score > 0) ranked.emplace(score, &op);
+  }
+  for (const auto& [score, op] : ranked) {
+    if (found.size() == kMaxFoundOps) break;
+    found.push_back(json::object{
+        {"method", op->name}, {"description", op->help}, {"params", describe_tool(registry, *op)["inputSchema"]}});
+  }
+  return found;
+}
+
+std::string reply_with(const json::value& id, std::string_view key, json::object content) {
+  json::object reply{{"jsonrpc", "2.0"}, {"id", id}};
+  reply[key] = std::move(content);
+  return json::serialize(reply);
+}
+
+std::string protocol_error(const json::value& id, int code, std::string_view message) {
+  return reply_with(id, "error", {{"code", code}, {"message", message}});
+}
+
+// A refusal is a result too, so that the model reads it.
+std::string tool_result(const json::value& id, const Reply& reply) {
+  const auto* error = std::get_if<Error>(&reply);
+  auto text = error != nullptr ? fmt::format("{}: {}", name_of(error->reason()), error->what())
+                               : json::serialize(std::get<Answer>(reply).result);
+  if (text.size() > kMaxResultBytes)
+    text = fmt::format("{}\n[Cut at 256 KiB. Ask for less at once.]", first_bytes(text, kMaxResultBytes));
+  const auto source = error == nullptr                         ? std::get<Answer>(reply).foreign_source
+                      : error->data().contains(kOutsideSource) ? error->data().at(kOutsideSource)
+                                                               : "";
+  if (!source.empty()) text = fenced(text, source);
+  return reply_with(
+      id, "result",
+      {{"content", json::array(1, json::object{{"type", "text"}, {"text", text}})}, {"isError", error != nullptr}});
+}
+
+void call_tool(Gate& gate, Request request, const json::value& id, JsonView params, Done done) {
+  const auto name = params["name"].text();
+  auto arguments = params["arguments"];
+  if (name == "find_ops")
+    return done(tool_result(id, Answer{find_ops(gate.registry(), request.caller, arguments["query"].text())}));
+  if (name == "call_op") {
+    request.method = arguments["method"].text();
+    arguments = arguments["params"];
+  } else {
+    const auto& ops = gate.registry().all();
+    const auto op = std::ranges::find_if(ops, [&](const auto& entry) { return tool_name(entry.first) == name; });
+    if (op == ops.end())
+      return done(protocol_error(id, kBadParams,
+                                 fmt::format("there is no tool '{}'; find_ops lists the ops", excerpt(name, 60))));
+    request.method = op->first;
+  }
+  if (arguments && !arguments.value().is_object())
+    return done(tool_result(id, Error(Reason::invalid, "the params must be an object")));
+  request.params = arguments.object();
+  gate.call(std::move(request), [id, done = std::move(done)](const Reply& reply) { done(tool_result(id, reply)); });
+}
+
+json::object greeting(std::string_view wanted) {
+  return {{"protocolVersion", is_known_mcp_revision(wanted) ? wanted : kRevisions.front()},
+          {"capabilities", json::object{{"tools", json::object{}}}},
+          {"serverInfo", json::object{{"name", "karsa"}, {"version", KARSA_VERSION}}}};
+}
+
+}  // namespace
+
+bool is_known_mcp_revision(std::string_view revision) { return std::ranges::count(kRevisions, revision) > 0; }
+
+void serve_mcp(Gate& gate, Request common, std::string_view body, Done done) {
+  json::value parsed;
+  try {
+    parsed = parse_json(body, "the request");
+  } catch (const Error& error) {
+    return done(protocol_error(nullptr, kParseError, error.what()));
+  }
+  const JsonView message(parsed);
+  if (!parsed.is_object()) return done(protocol_error(nullptr, kBadRequest, "send one JSON-RPC message at a time"));
+  if (!message["id"] || !message["method"]) return done("");
+  const auto& id = message["id"].value();
+  const auto method = message["method"].text();
+  if (method == "tools/call") return call_tool(gate, std::move(common), id, message["params"], std::move(done));
+  if (method == "tools/list") return done(reply_with(id, "result", {{"tools", list_tools(gate.registry())}}));
+  if (method == "initialize")
+    return done(reply_with(id, "result", greeting(message["params"]["protocolVersion"].text())));
+  if (method == "ping") return done(reply_with(id, "result", {}));
+  done(protocol_error(id, kNoMethod, fmt::format("there is no method '{}'", excerpt(method, 60))));
+}
+
+}  // namespace karsa

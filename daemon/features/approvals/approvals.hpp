@@ -1,0 +1,46 @@
+// Cards: whatever waits for a person's word, from being raised to the agent's hearing of the outcome.
+#pragma once
+
+#include "features/approvals/proposal.hpp"
+#include "features/collections/collection.hpp"
+
+namespace karsa {
+
+BOOST_DEFINE_ENUM_CLASS(ApprovalStatus, pending, rejected, expired, executing, done, failed, uncertain)
+
+struct Card {
+  ApprovalKind kind;
+  json::object params;
+  std::string wish;     // completes "@agent ...", in Karsa's words alone
+  std::string details;  // any other words in it have been through `set_off`
+  json::object fields;
+};
+
+const Collection& approvals();
+
+// `asker` is a run, or an agent that has none. The same request, while it is pending, stays one card.
+Document raise_card(Transaction& tx, const Document& asker, Card card);
+// Set off from Karsa's own lines, so that it cannot pass for one.
+std::string set_off(std::string_view text);
+// What an agent is told when its card has been raised.
+std::string nothing_happened_yet(const Document& card);
+
+std::vector<Document> pending_cards(Database& db, const ProjectId& project, const Condition& which = {});
+// Whether the run's work goes on after a decision.
+bool waits_for_decision(Database& db, const Document& run);
+
+struct Closing {
+  ApprovalStatus status;
+  std::string text;    // for the agent, in Karsa's words and the decider's
+  std::string result;  // of a call
+  bool is_outside = false;
+};
+
+void close_card(Transaction& tx, Document card, const Closing& closing);
+// Nobody is woken.
+void withdraw_cards(Transaction& tx, const ProjectId& project, const Condition& which);
+void expire_approval(Transaction& tx, const ApprovalId& id);
+// At start-up, for the calls that were being carried out.
+void recover_approvals(Transaction& tx);
+
+}  // namespace karsa

@@ -1,0 +1,175 @@
+#include "features/approvals/decide.hpp"
+
+#include "api/gate.hpp"
+#include "base/text.hpp"
+#include "features/agents/agents.hpp"
+#include "features/agents/memory.hpp"
+#include "features/agents/people.hpp"
+#include "features/approvals/access.hpp"
+#include "features/approvals/approvals.hpp"
+#include "features/audit/audit.hpp"
+#include "features/ops.hpp"
+#include "features/runs/chains.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr int64_t kDefaultPerDay = 20;
+
+struct AskQuestion {
+  static constexpr OpInfo info{
+      "karsa/question/ask", Access::agents, Mode::write, Base::project,
+      "Ask a person something that your work depends on. Then end your turn; you are woken with the answer."};
+  Param<std::string> text{"The question."};
+
+  json::value run(Call& call) const {
+    if (trim(*text).empty() || text->size() > 4000) fail(Reason::invalid, "a question has 1 to 4,000 bytes");
+    const auto card = raise_card(call.tx, get_document(call.tx.db, call.caller.run.str()),
+                                 {.kind = ApprovalKind::question,
+                                  .params = {{"text", *text}},
+                                  .wish = "has a question",
+                                  .details = set_off(*text)});
+    return json::object{{"approval_id", card.id}, {"note", nothing_happened_yet(card)}};
+  }
+};
+BOOST_DESCRIBE_STRUCT(AskQuestion, (), (text))
+
+ApprovalKind kind_of(const Document& card) { return enum_named<ApprovalKind>(card["kind"].text()).value(); }
+
+void put_on_record(Call& call, Document& card, Decision decision) {
+  card.frontmatter["decided_by"] = call.caller.user.str();
+  append_audit(call.tx, call.project, call.caller.user, RunId(card["run_id"].text()),
+               {.kind = AuditKind::decision,
+                .action_class = enum_named<ActionClass>(card["class"].text()),
+                .action = (card["method"] ? card["method"] : card["kind"]).string(),
+                .detail = card.id,
+                .result = std::string(name_of(decision))});
+}
+
+json::value close(Call& call, Document card, Decision decision, ApprovalStatus status, std::string_view text) {
+  put_on_record(call, card, decision);
+  close_card(call.tx, card, {status, fmt::format("{} {}", handle_of(call.tx.db, call.caller.user.str()), text)});
+  return to_json(get_document(call.tx.db, card.id));
+}
+
+json::value reject(Call& call, const Document& card, Decision decision, const std::string& answer) {
+  if (decision == Decision::never && kind_of(card) == ApprovalKind::access) {
+    for (const JsonView folder : card["params"]["folders"].items())
+      add_rule(call, card, decision, folder["path"].text());
+    for (const auto& host : card["params"]["hosts"].strings()) add_rule(call, card, decision, host);
+  } else if (decision == Decision::never && card["method"]) {
+    add_rule(call, card, decision, card["destination"].text());
+  }
+  auto result = close(call, card, decision, ApprovalStatus::rejected,
+                      fmt::format("said {}, so nothing was done.{}{}", decision == Decision::never ? "never" : "no",
+                                  answer.empty() ? "" : " They add: ", answer));
+  if (kind_of(card) == ApprovalKind::memory) decide_memory(call.tx, card["params"]["id"].text(), false);
+  if (kind_of(card) == ApprovalKind::chain)
+    cancel_chain(call.tx, call.project, ChainId(card["params"]["chain"].text()), "by " + call.caller.account->name);
+  return result;
+}
+
+json::value give_access(Call& call, Document card, Decision decision) {
+  card.frontmatter["params"] = settle_access(call.tx.db, call.caller.user, card["params"]);
+  return try_folders_then(call, folders_in(call, card["params"]), [card, decision](Call& next) {
+    require_unchanged_since(next, card);
+    grant_access(next, card, decision);
+    return close(next, card, decision, ApprovalStatus::done,
+                 fmt::format("gave access {} to {}. Go on with the work.",
+                             decision == Decision::always ? "from now on" : "for this piece of work",
+                             json::serialize(card["params"].value())));
+  });
+}
+
+// The stored call takes the same path as any other, and the warden closes the card in the transaction that ends it.
+json::value execute(Call& call, Document card, Decision decision, int64_t per_day) {
+  const auto& op = all_ops().find(card["method"].text());
+  check_members(op.params, card["params"].object(), "param");
+  auto caller = kind_of(card) == ApprovalKind::consent ? call.caller : Caller{.user = UserId(card["user_id"].text())};
+  caller.run = RunId(card["run_id"].text());
+  caller.project = call.project;
+  caller.approval = ApprovalId(card.id);
+  if (op.assess) {
+    const auto action = op.assess(call, card["params"].object());
+    merge_patch(card.frontmatter,
+                {{"class", name_of(std::max(action.kind, op.floor))}, {"destination", action.destination}});
+  }
+  if (decision == Decision::always) {
+    if (kind_of(card) != ApprovalKind::action || card["class"] != name_of(ActionClass::send))
+      fail(Reason::invalid, "Always is for sends, folders and hosts; approve this one once");
+    add_rule(call, card, decision, card["destination"].text(), per_day);
+  }
+  put_on_record(call, card, decision);
+  card.frontmatter["status"] = name_of(ApprovalStatus::executing);
+  save_document(call.tx, card);
+  return call.then([gate = call.services.gate, request = Request{caller, call.project.str(), card["method"].string(),
+                                                                 card["params"].object()}]() -> Call::Step {
+    return [reply = gate->call_and_wait(request), id = request.caller.approval](Call& next) {
+      auto result = to_json(get_document(next.tx.db, id.str()));
+      if (const auto* answer = std::get_if<Answer>(&reply)) result.as_object()["result"] = answer->result;
+      next.is_confidential = true;
+      return result;
+    };
+  });
+}
+
+struct Decide {
+  static constexpr OpInfo info{
+      "karsa/approval/decide", Access::people, Mode::write, Base::project,
+      "Decide a card. Gives the approval as it then stands and, for a call that was carried out, its `result`."};
+  Param<std::string> id{"The approval."};
+  Param<std::string> decision{"`approve` or `once`; `always`; `reject`; or `never`, which is remembered."};
+  OptionalParam<json::object> params{
+      "An edit: each of these replaces the stored param of its name, and null removes it."};
+  OptionalParam<std::string> answer{"The answer to a question, or a word for the agent with a rejection."};
+  OptionalParam<int64_t> per_day{"How many sends a day an Always covers; 20 by default."};
+
+  json::value run(Call& call) const {
+    auto card = approvals().find(call, *id);
+    const auto chosen = enum_named<Decision>(to_lower(trim(*decision)));
+    if (!chosen) fail(Reason::invalid, "`decision` is one of: {}", fmt::join(names_of<Decision>(), ", "));
+    if (card["status"] != name_of(ApprovalStatus::pending))
+      fail(Reason::conflict, "{} is no longer pending: it is {}. {}", card.id, card["status"].text(),
+           card["outcome"].text());
+    if (per_day->value_or(1) < 1) fail(Reason::invalid, "`per_day` is at least 1");
+    if (answer->value_or("").size() > size_t{32} * 1024) fail(Reason::too_large, "an answer has at most 32 KiB");
+    if (chosen == Decision::reject || chosen == Decision::never)
+      return reject(call, card, *chosen, answer->value_or(""));
+    if (*params) edit(card);
+    switch (kind_of(card)) {
+      case ApprovalKind::action:
+      case ApprovalKind::consent: return execute(call, card, *chosen, per_day->value_or(kDefaultPerDay));
+      case ApprovalKind::access: return give_access(call, card, *chosen);
+      case ApprovalKind::question:
+        return close(call, card, *chosen, ApprovalStatus::done, "answered: " + answer->value_or("yes"));
+      case ApprovalKind::memory: decide_memory(call.tx, card["params"]["id"].text(), true); break;
+      case ApprovalKind::chain: break;
+    }
+    auto result = close(call, card, *chosen, ApprovalStatus::done, "approved.");
+    if (kind_of(card) == ApprovalKind::chain) reopen_chain(call.tx, ChainId(card["params"]["chain"].text()));
+    return result;
+  }
+
+  void edit(Document& card) const {
+    if (!card["method"] && kind_of(card) != ApprovalKind::access)
+      fail(Reason::invalid, "a card of kind `{}` has nothing to edit", card["kind"].text());
+    if (params->value().contains("value")) fail(Reason::invalid, "a secret's `value` cannot be stored in a card");
+    Document edited{.frontmatter = card["params"].object()};
+    for (const auto& [name, value] : **params) edited.set(name, value);
+    card.body += "\nIt was approved with this edit:\n" + set_off(json::serialize(**params));
+    card.frontmatter["params"] = std::move(edited.frontmatter);
+    card.frontmatter["edited"] = true;
+  }
+};
+BOOST_DESCRIBE_STRUCT(Decide, (), (id, decision, params, answer, per_day))
+
+}  // namespace
+
+void declare_approval_ops(Registry& registry) {
+  declare_collection(registry, approvals());
+  declare_collection(registry, rules());
+  registry.add<AskQuestion>();
+  registry.add<Decide>();
+}
+
+}  // namespace karsa

@@ -1,0 +1,10 @@
+// Asking a person, and a person's decision.
+#pragma once
+
+#include "api/op.hpp"
+
+namespace karsa {
+
+void declare_approval_ops(Registry& registry);
+
+}  // namespace karsa

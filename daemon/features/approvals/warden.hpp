@@ -1,0 +1,17 @@
+// The gate's rules for agents: a fn's permissions, the ledger, policy, the outside mark and the audit log.
+#pragma once
+
+#include "api/gate.hpp"
+
+namespace karsa {
+
+class PolicyWarden : public Warden {
+ public:
+  Cause cause_of(Database& db, const Caller& caller) override;
+  std::optional<json::value> admit(Call& call, Attempt& attempt) override;
+  void going_outside(Call& call, const Attempt& attempt) override;
+  void conclude(Call& call, const Attempt& attempt, Answer& answer) override;
+  Error refuse(Call& call, const Attempt& attempt, const std::exception_ptr& thrown) override;
+};
+
+}  // namespace karsa

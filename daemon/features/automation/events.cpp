@@ -1,0 +1,164 @@
+#include "features/automation/events.hpp"
+
+#include "base/text.hpp"
+#include "features/automation/matching.hpp"
+#include "features/ops.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr size_t kMaxPayloadBytes = size_t{2} << 20U;
+constexpr std::string_view kOutsidePrefix = "karsa/ext/";
+
+json::object schema_entry(std::string_view type, std::string_view help, json::value schema) {
+  return {{"type", type}, {"description", help}, {"schema", std::move(schema)}};
+}
+
+json::array make_schemas() {
+  json::array schemas;
+  for (const JsonView collection : all_ops().collections()) {
+    if (is_one_of(collection["name"].text(), {"secret", "notifier"})) continue;
+    auto document = schema_of({{.name = "id"}, {.name = "frontmatter"}, {.name = "body"}});
+    document["properties"].at("frontmatter") =
+        json::object{{"type", "object"}, {"properties", collection["fields"]["properties"].value()}};
+    for (const auto* change : {"created", "updated", "deleted"})
+      schemas.push_back(schema_entry(
+          fmt::format("karsa/{}/{}", collection["name"].text(), change),
+          fmt::format("The {} was {}.",
+                      collection["name"] == "*" ? "document of a project's own collection" : collection["name"].text(),
+                      change),
+          document));
+  }
+  const auto add = [&](std::string_view type, std::string_view help, const std::vector<Field>& fields) {
+    schemas.push_back(schema_entry(type, help, schema_of(fields)));
+  };
+  add("karsa/run/finished", "A run has ended.",
+      {{"run_id"},
+       {"user_id"},
+       {"trigger"},
+       {"status"},
+       {"task_id"},
+       {"chat_id"},
+       {"message_id"},
+       {"fn_id"},
+       {"subscriber_id"},
+       {"error"}});
+  add("karsa/task/ready", "A task's time has come, and its dependencies are done.",
+      {{"task_id"}, {"assignee_id"}, {"series_id"}});
+  add("karsa/task/finished", "A task is done, failed or cancelled.",
+      {{"task_id"}, {"status"}, {"assignee_id"}, {"series_id"}});
+  add("karsa/task/skipped", "Occurrences of a repeating task did not run.",
+      {{"task_id"}, {"from"}, {"to"}, {"count", JsonType::integer}, {"reason"}});
+  add("karsa/member/added", "A person has joined.", {{"user_id"}});
+  add("karsa/member/removed", "A person has left.", {{"user_id"}});
+  add("karsa/project/paused", "The project's agents were paused.", {{"id"}});
+  for (const auto* change : {"created", "deleted"})
+    add(fmt::format("karsa/price/{}", change), "One of the project's prices.",
+        {{"id"}, {"frontmatter", JsonType::object}, {"body"}});
+  add(kIngressEvent, "A webhook has arrived.",
+      {{"ingress_id"},
+       {"method"},
+       {"path"},
+       {"query", JsonType::object},
+       {"headers", JsonType::object},
+       {"content_type"},
+       {"body"},
+       {.name = "body_encoding", .choices = {"text", "base64"}}});
+  return schemas;
+}
+
+const json::array& schemas() {
+  static const auto all = make_schemas();
+  return all;
+}
+
+void check_spelling(std::string_view type) {
+  if (type.empty() || type.size() > 200 ||
+      to_lower(type).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/._-:") != std::string::npos)
+    fail(Reason::invalid,
+         "'{}' is not an event type; write one such as shop/order/paid, or in a match also a prefix such as shop/*",
+         excerpt(type, 60));
+}
+
+struct CreateEvent {
+  static constexpr OpInfo info{"karsa/event/create", Access::members, Mode::write, Base::project,
+                               "Post an event. One under karsa/ext/ gives whatever it wakes the outside mark; the rest "
+                               "of karsa/ is Karsa's own."};
+  Param<std::string> type{"Such as shop/order/paid, or karsa/ext/ingress."};
+  OptionalParam<json::value> payload{"Any JSON, up to 2 MiB."};
+
+  json::value run(Call& call) const {
+    check_spelling(*type);
+    if (type->starts_with("karsa/") && !type->starts_with(kOutsidePrefix))
+      fail(Reason::forbidden, "only Karsa posts events under karsa/; use karsa/ext/ or a name of your own");
+    if (*payload && json::serialize(**payload).size() > kMaxPayloadBytes)
+      fail(Reason::too_large, "a payload has at most 2 MiB");
+    auto cause = call.tx.cause;
+    cause.outside = cause.outside || type->starts_with(kOutsidePrefix);
+    const CauseScope scope(call.tx, cause);
+    call.tx.emit(call.project, *type, payload->value_or(json::object{}));
+    return json::object{{"cursor", static_cast<int64_t>(call.tx.events.back().cursor)}, {"type", *type}};
+  }
+};
+BOOST_DESCRIBE_STRUCT(CreateEvent, (), (type, payload))
+
+struct ListEvents {
+  static constexpr OpInfo info{"karsa/event/list", Access::members, Mode::read, Base::project,
+                               "The project's events, oldest first, each `{cursor, type, payload, created_at}`."};
+  OptionalParam<std::string> type{"A type, or a prefix such as karsa/task/*."};
+  OptionalParam<int64_t> after{"A cursor. Without it, the latest are given."};
+  OptionalParam<int64_t> limit{"0 to 1,000; 100 by default. A page has at most 8 MiB."};
+
+  json::value run(Call& call) const {
+    const auto most = limit->value_or(100);
+    if (most < 0 || most > 1000) fail(Reason::invalid, "`limit` is 0 to 1,000");
+    const auto pattern = type->value_or("*");
+    check_event_pattern(pattern);
+    auto rows = call.tx.db.query(
+        fmt::format(
+            "SELECT seq, length(payload) FROM event WHERE project = ? AND seq > ? AND type GLOB ? ORDER BY seq {}",
+            *after ? "" : "DESC"),
+        {call.project, after->value_or(0), pattern});
+    json::array events;
+    for (size_t bytes = 0; std::ssize(events) < most && bytes < size_t{8} << 20U && rows.next();) {
+      const auto event = find_event(call.tx.db, Cursor{rows.integer(0)}).value();
+      if (!call.caller.is_person() && is_private(event)) continue;
+      bytes += static_cast<size_t>(rows.integer(1)) + JsonView(event.payload)["body"].text().size();
+      events.push_back(to_json(event));
+    }
+    if (!*after) std::ranges::reverse(events);
+    return events;
+  }
+};
+BOOST_DESCRIBE_STRUCT(ListEvents, (), (type, after, limit))
+
+struct ListSchemas {
+  static constexpr OpInfo info{"karsa/event-schema/list", Access::members, Mode::read, Base::server,
+                               "Every type of event that Karsa stores, as `{type, description, schema}`."};
+
+  static json::value run(Call& /*call*/) { return schemas(); }
+};
+BOOST_DESCRIBE_STRUCT(ListSchemas, (), ())
+
+}  // namespace
+
+void declare_event_ops(Registry& registry) {
+  registry.add<CreateEvent>();
+  registry.add<ListEvents>();
+  registry.add<ListSchemas>();
+}
+
+void check_event_pattern(std::string_view pattern) {
+  if (pattern == "*") return;
+  check_spelling(pattern.ends_with("/*") ? pattern.substr(0, pattern.size() - 2) : pattern);
+  const auto parts = split(pattern, '/');
+  if (parts.size() < 2 || parts[0] != "karsa" || !all_ops().has_family(parts[1])) return;
+  if (std::ranges::none_of(schemas(), [&](JsonView entry) { return type_fits(pattern, entry["type"].text()); }))
+    fail(Reason::invalid, "Karsa has no event '{}'; `karsa events types` lists them", pattern);
+}
+
+bool is_private(const Event& event) {
+  return event.type.starts_with("karsa/memory/") || event.type == "karsa/run/text";
+}
+
+}  // namespace karsa

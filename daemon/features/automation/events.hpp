@@ -1,0 +1,17 @@
+// Posting events, reading them, and their schemas.
+#pragma once
+
+#include "api/op.hpp"
+
+namespace karsa {
+
+inline constexpr std::string_view kIngressEvent = "karsa/ext/ingress";
+
+void declare_event_ops(Registry& registry);
+
+// Refuses what no event could ever match.
+void check_event_pattern(std::string_view pattern);
+// Whether it tells of what one agent may not read of another's.
+bool is_private(const Event& event);
+
+}  // namespace karsa

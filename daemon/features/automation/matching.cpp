@@ -1,0 +1,132 @@
+#include "features/automation/matching.hpp"
+
+#include <set>
+
+#include "base/text.hpp"
+#include "features/automation/subscribers.hpp"
+
+namespace karsa {
+namespace {
+
+using Attrs = std::vector<std::pair<std::string, std::string>>;
+
+// So that 7 matches "7", as a query or a header has it.
+std::string comparable(const json::value& value) {
+  return json::serialize(value.is_string() ? value : json::value(json::serialize(value)));
+}
+
+void flatten(const Document& subscriber, const std::string& path, JsonView value, Attrs& attrs) {
+  if (path == "to" && subscriber["user"] && value.text().starts_with('@')) {
+    attrs.emplace_back(path, comparable(subscriber["user"].value()));
+  } else if (value.value().is_object()) {
+    for (const auto& [name, inner] : value.object())
+      flatten(subscriber, fmt::format("{}{}{}", path, path.empty() ? "" : ".", std::string_view(name)), inner, attrs);
+  } else if (!path.empty()) {
+    attrs.emplace_back(path.starts_with("headers.") ? to_lower(path) : path, comparable(value.value()));
+  }
+}
+
+Attrs attrs_of(const Document& subscriber, JsonView match) {
+  Attrs attrs;
+  flatten(subscriber, "", match["attrs"], attrs);
+  return attrs;
+}
+
+// A document's fields need no `frontmatter.` before them, JSON in a string is looked into, and a list has each of its
+// items.
+std::vector<std::string> values_at(JsonView payload, std::string_view path) {
+  const auto names = split(path, '.');
+  auto here = payload[names.front()] ? payload : payload["frontmatter"];
+  json::value parsed;
+  for (const auto name : names) {
+    if (here.value().is_string()) here = parsed = parse_json_or_null(here.string());
+    here = here[name];
+  }
+  if (!here.value().is_array()) return {comparable(here.value())};
+  std::vector<std::string> values;
+  std::ranges::transform(here.items(), std::back_inserter(values), comparable);
+  return values;
+}
+
+// Each call of a fn is an event too, so a wide match on those would never come to rest.
+bool is_about_a_fn_run(const Event& event) {
+  const JsonView payload(event.payload);
+  return event.type.starts_with("karsa/run/") && (payload["fn_id"] || payload["frontmatter"]["fn_id"]);
+}
+
+bool fits(const Document& subscriber, const Event& event) {
+  const JsonView payload(event.payload);
+  const bool must_be_exact = is_about_a_fn_run(event);
+  if (must_be_exact &&
+      (payload["subscriber_id"] == subscriber.id || payload["frontmatter"]["subscriber_id"] == subscriber.id))
+    return false;
+  return std::ranges::any_of(subscriber["matches"].items(), [&](JsonView match) {
+    return (must_be_exact ? match["type"] == event.type : type_fits(match["type"].text(), event.type)) &&
+           std::ranges::all_of(attrs_of(subscriber, match), [&](const auto& attr) {
+             return std::ranges::count(values_at(payload, attr.first), attr.second) > 0;
+           });
+  });
+}
+
+void add_candidates(Database& db, const Event& event, std::string_view pattern, std::set<std::string>& candidates) {
+  for (std::string from;;) {
+    const auto next = db.strings(
+        "SELECT attr FROM subscription WHERE project = ? AND pattern = ? AND attr >= ? ORDER BY attr LIMIT 1",
+        {event.project, pattern, from});
+    if (next.empty()) return;
+    const auto& attr = next.front();
+    for (const auto& value : attr.empty() ? std::vector<std::string>{""} : values_at(event.payload, attr)) {
+      for (auto& id : db.strings(
+               "SELECT subscriber FROM subscription WHERE project = ? AND pattern = ? AND attr = ? AND value = ?",
+               {event.project, pattern, attr, value}))
+        candidates.insert(std::move(id));
+    }
+    from = attr + '\x01';
+  }
+}
+
+}  // namespace
+
+void unindex_subscriber(Transaction& tx, std::string_view subscriber) {
+  tx.db.execute("DELETE FROM subscription WHERE subscriber = ?", {subscriber});
+}
+
+void index_subscriber(Transaction& tx, const Document& subscriber) {
+  unindex_subscriber(tx, subscriber.id);
+  for (const JsonView match : subscriber["matches"].items()) {
+    auto attrs = attrs_of(subscriber, match);
+    if (attrs.empty()) attrs.emplace_back();
+    const auto crowding = [&](const auto& attr) {
+      return tx.db.integer(
+          "SELECT count(*) FROM (SELECT 1 FROM subscription WHERE project = ? AND pattern = ? AND attr = ? AND value = "
+          "? LIMIT 50)",
+          {subscriber.project, match["type"].text(), attr.first, attr.second});
+    };
+    const auto& [attr, value] = *std::ranges::min_element(attrs, {}, crowding);
+    tx.db.execute("INSERT OR IGNORE INTO subscription VALUES (?, ?, ?, ?, ?)",
+                  {subscriber.project, match["type"].text(), attr, value, subscriber.id});
+  }
+}
+
+bool type_fits(std::string_view pattern, std::string_view type) {
+  return pattern.ends_with('*') ? type.starts_with(pattern.substr(0, pattern.size() - 1)) : pattern == type;
+}
+
+bool accepts(const Document& subscriber, const Event& event) {
+  return is_listening(subscriber) && fits(subscriber, event);
+}
+
+std::vector<Document> subscribers_to(Database& db, const Event& event) {
+  std::set<std::string> candidates;
+  add_candidates(db, event, event.type, candidates);
+  add_candidates(db, event, "*", candidates);
+  for (auto slash = event.type.find('/'); slash != std::string::npos; slash = event.type.find('/', slash + 1))
+    add_candidates(db, event, event.type.substr(0, slash + 1) + "*", candidates);
+  std::vector<Document> found;
+  for (const auto& id : candidates) {
+    if (auto subscriber = get_document(db, id); fits(subscriber, event)) found.push_back(std::move(subscriber));
+  }
+  return found;
+}
+
+}  // namespace karsa

@@ -1,0 +1,184 @@
+#include "features/connections/connections.hpp"
+
+#include <boost/url.hpp>
+
+#include "base/printable.hpp"
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+#include "features/agents/agents.hpp"
+#include "features/agents/people.hpp"
+#include "features/audit/audit.hpp"
+#include "features/connections/urls.hpp"
+#include "features/secrets/secrets.hpp"
+
+namespace karsa {
+namespace {
+
+constexpr std::string_view kPlaceholder = "{secret}";
+
+// "X-Api-Key", or a whole line such as "Authorization: token {secret}".
+std::pair<std::string, std::string> header_of(const Document& connection) {
+  const auto given = connection["header"] ? trim(connection["header"].text()) : "Authorization";
+  const auto colon = std::min(given.find(':'), given.size());
+  const auto name = trim(given.substr(0, colon));
+  if (name.empty() || to_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string::npos ||
+      given != one_line(given, SIZE_MAX))
+    fail(Reason::invalid, "`header` is a name such as X-Api-Key, or a line such as 'Authorization: token {}'",
+         kPlaceholder);
+  auto value = std::string(colon < given.size()                ? trim(given.substr(colon + 1))
+                           : to_lower(name) == "authorization" ? "Bearer"
+                                                               : "");
+  if (!contains(value, kPlaceholder)) value = trim(fmt::format("{} {}", value, kPlaceholder));
+  return {std::string(name), value};
+}
+
+void settle(const Call& call, Document& connection) {
+  connection.frontmatter["base_url"] = checked_base_url(connection["base_url"].text());
+  if (connection["user_id"]) connection.frontmatter["user_id"] = users().find(call, connection["user_id"].text()).id;
+  // Whoever changes it must own the secret, or they could send it to a server of theirs.
+  if (connection["secret_id"])
+    connection.frontmatter["secret_id"] = secrets().find(call, connection["secret_id"].text()).id;
+  header_of(connection);
+}
+
+const Collection& connections() {
+  static const Collection collection{
+      .name = "connection",
+      .id_prefix = "conn",
+      .help = "An HTTP API for karsa/http/request.",
+      .writers = Access::people,
+      .fields = {{.name = "_slug", .help = "Its name.", .required = true},
+                 {.name = "base_url", .help = "Requests stay below it.", .required = true},
+                 {.name = "secret_id", .help = "One of the caller's secrets."},
+                 {.name = "header",
+                  .help = "Where the secret goes: a header's name, or a line with `{secret}` in it. `Authorization: "
+                          "Bearer {secret}` by default."},
+                 {.name = "user_id", .help = "The one agent that may use it; every member by default."},
+                 {.name = "classes",
+                  .type = JsonType::array,
+                  .help = "Raises the class of some requests. GET and HEAD are `read`, DELETE is `destroy`, and the "
+                          "rest are `send`.",
+                  .inner = {{.type = JsonType::object,
+                             .inner = {{.name = "path", .help = "The start of the path.", .required = true},
+                                       {.name = "method", .help = "By default, all but GET and HEAD."},
+                                       {.name = "class",
+                                        .help = "Their class.",
+                                        .required = true,
+                                        .choices = names_of<ActionClass>()}}}}}},
+      .create =
+          [](Call& call, Draft draft) {
+            settle(call, draft.document);
+            return insert_plainly(call, std::move(draft));
+          },
+      .update =
+          [](Call& call, const Document& before, Draft draft) {
+            settle(call, draft.document);
+            return save_plainly(call, before, std::move(draft));
+          },
+      .remove = delete_plainly};
+  return collection;
+}
+
+// As the most lenient server would read it, so that no spelling slips past a class.
+std::string plain_path(std::string_view target) {
+  const auto url = boost::urls::parse_origin_form(target);
+  if (!url) fail(Reason::invalid, "`path` starts with /, and has spaces and the like percent-encoded");
+  std::string plain;
+  const auto decoded = to_lower(replace_all(url->path(), "\\", "/"));
+  for (auto segment : split(decoded, '/')) {
+    segment = segment.substr(0, segment.find(';'));
+    if (segment == "." || segment == "..") fail(Reason::invalid, "`path` cannot hold . or .. as a segment");
+    if (!segment.empty()) plain += fmt::format("/{}", segment);
+  }
+  return plain;
+}
+
+struct HttpCall {
+  static constexpr OpInfo info{"karsa/http/request", Access::members, Mode::write, Base::project,
+                               "Call an HTTP API that a person has set up as a connection; Karsa adds the key. Gives "
+                               "`{status, content_type, body}`."};
+  static constexpr ActionClass floor = ActionClass::read;
+  Param<std::string> connection{"Its slug, from karsa/connection/list."};
+  Param<std::string> method{"GET, HEAD, POST, PUT, PATCH or DELETE."};
+  Param<std::string> path{"Below its `base_url`, with any query."};
+  OptionalParam<json::value> body{"Text is sent as it is, and anything else as JSON."};
+  OptionalParam<std::string> content_type{"application/json by default."};
+
+  std::string verb() const { return to_upper(trim(*method)); }
+  std::string target() const { return path->starts_with('/') ? *path : "/" + *path; }
+
+  Action assess(const Call& call) const {
+    if (!is_one_of(verb(), {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}))
+      fail(Reason::invalid, "`method` is {}", method.help);
+    const auto api = connections().find(call, *connection);
+    const bool reads = is_one_of(verb(), {"GET", "HEAD"});
+    // A server may take a query's `_method` for the method.
+    const bool overrides = contains(to_lower(target()), "_method=");
+    auto kind = verb() == "DELETE" || overrides ? ActionClass::destroy
+                : reads && !*body               ? ActionClass::read
+                                                : ActionClass::send;
+    const auto plain = plain_path(target());
+    for (const JsonView rule : api["classes"].items()) {
+      const auto start = rule["path"].string();
+      if ((rule["method"] ? to_upper(rule["method"].text()) == verb() : !reads) &&
+          plain.starts_with(plain_path(start.starts_with('/') ? start : "/" + start)))
+        kind = std::max(kind, enum_named<ActionClass>(rule["class"].text()).value());
+    }
+    return {kind, fmt::format("{} {}{}", verb(), api["base_url"].text(), target().substr(0, target().find('?')))};
+  }
+
+  void require_right(const Call& call, const Document& api) const {
+    if (!api["user_id"] || call.caller.user == api.creator()) return;
+    const auto is_its = [&](const UserId& user) { return api["user_id"] == user.str(); };
+    if (!is_its(call.caller.user) || !std::ranges::all_of(call.tx.cause.authors, is_its))
+      fail(Reason::forbidden, "{} is for {} alone, and not for work that other agents hand it", api.slug(),
+           handle_of(call.tx.db, api["user_id"].text()));
+  }
+
+  json::value run(Call& call) const {
+    const auto api = connections().find(call, *connection);
+    require_right(call, api);
+    call.is_unrepeatable = assess(call).kind > ActionClass::read;
+    WebRequest request{verb(), api["base_url"].string() + target()};
+    if (*body) {
+      request.body = body->value().is_string() ? JsonView(**body).string() : json::serialize(**body);
+      request.headers.emplace_back("Content-Type", content_type->value_or("application/json"));
+    }
+    const SecretId secret(api["secret_id"].text());
+    if (secret)
+      append_audit(call.tx, call.project, call.caller.user, call.caller.run,
+                   {.kind = AuditKind::key, .action = secret.str(), .detail = api.slug()});
+    return call.then([&services = call.services, request, secret, header = header_of(api),
+                      name = api.slug()]() mutable -> Call::Step {
+      const auto key = secret ? services.keyring.look_up(secret) : "";
+      if (secret) request.headers.emplace_back(header.first, replace_all(header.second, kPlaceholder, key));
+      const auto reply = services.web.fetch(request);
+      const auto hidden = [&](const std::string& text) {
+        return to_utf8(secret ? replace_all(text, key, "[key]") : text);
+      };
+      return [name, result = json::object{{"status", reply.status},
+                                          {"content_type", hidden(reply.content_type)},
+                                          {"body", hidden(reply.body)}}](Call& next) {
+        next.outside_source = "the HTTP API " + name;
+        return result;
+      };
+    });
+  }
+};
+BOOST_DESCRIBE_STRUCT(HttpCall, (), (connection, method, path, body, content_type))
+
+}  // namespace
+
+void declare_connection_ops(Registry& registry) {
+  declare_collection(registry, connections());
+  registry.add<HttpCall>();
+}
+
+void drop_persons_connections(Transaction& tx, const ProjectId& project, const UserId& person) {
+  for (const auto& connection : list_documents(tx.db, {in_collection(project, "connection")})) {
+    const auto secret = find_document(tx.db, connection["secret_id"].text());
+    if (secret && (*secret)["_ownerId"] == person.str()) delete_document(tx, connection);
+  }
+}
+
+}  // namespace karsa

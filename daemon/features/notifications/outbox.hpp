@@ -1,0 +1,28 @@
+// Notifications on their way to a phone: in order for each notifier, at least once, and tried for a day.
+#pragma once
+
+#include "features/collections/collection.hpp"
+#include "features/services.hpp"
+
+namespace karsa {
+
+// The passing event that tells the runtime of a notifier with something due.
+inline constexpr std::string_view kOutboxDue = "karsa/outbox/due";
+
+void send_on(Transaction& tx, const Document& notification, Duration delay);
+void wake_outbox(Transaction& tx, std::string_view notifier);
+void recover_outbox(Transaction& tx);
+
+struct Parcel {
+  int64_t number;
+  Document notifier;
+  Document notification;
+  size_t part;
+};
+
+// Empty if nothing is due; an alarm is then set for what will be.
+std::optional<Parcel> next_parcel(Transaction& tx, std::string_view notifier);
+// `fault` is empty if it arrived.
+void settle_parcel(Transaction& tx, const Parcel& parcel, const std::string& fault);
+
+}  // namespace karsa

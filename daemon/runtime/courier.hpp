@@ -1,0 +1,25 @@
+// Empties the outbox, one notifier at a time on each of its threads.
+#pragma once
+
+#include "base/workers.hpp"
+#include "features/services.hpp"
+#include "store/store.hpp"
+
+namespace karsa {
+
+class Courier {
+ public:
+  Courier(Store& store, Keyring& keyring, Web& web) : store_(store), keyring_(keyring), web_(web) {}
+
+  void handle(const Event& event);
+
+ private:
+  void deliver_all(const std::string& notifier);
+
+  Store& store_;
+  Keyring& keyring_;
+  Web& web_;
+  Workers senders_{8, 1};
+};
+
+}  // namespace karsa
