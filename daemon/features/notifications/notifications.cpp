@@ -194,6 +194,7 @@ void declare_notification_ops(Registry& registry) {
 }
 
 void notify(Transaction& tx, Notice notice) {
+  if (notice.project && std::ranges::count(people_in(tx.db, notice.project), notice.person) == 0) return;
   if (gets_through(tx.db, notice)) store(tx, std::move(notice), true);
 }
 

@@ -24,6 +24,7 @@ struct Notice {
 
 void declare_notification_ops(Registry& registry);
 
+// Nobody is told of a project that they have left.
 void notify(Transaction& tx, Notice notice);
 // Tells the project's people of a post, a reply or a task's report. `asked_by` is whose work it answers.
 void notify_of_message(Transaction& tx, const Document& message, const UserId& asked_by, std::string title = "",

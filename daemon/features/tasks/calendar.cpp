@@ -11,6 +11,18 @@ namespace {
 constexpr size_t kMaxEntries = 2000;
 constexpr int kMaxStepsToWindow = 20'000;
 
+// Earliest first and without their bodies, until `visit` returns false.
+void each_due(Database& db, const ProjectId& project, Time from, Time to, const std::string& which,
+              const std::function<bool(const Document&)>& visit) {
+  const auto sql = fmt::format(
+      "SELECT id, frontmatter FROM document {1} AND project = ? AND collection = 'task' AND {0} >= ? AND {0} < ? ORDER "
+      "BY {0}, seq",
+      field_sql("_due"), which);
+  for (auto rows = db.query(sql, {project, to_timestamp(from), to_timestamp(to)}); rows.next();) {
+    if (!visit({rows.string(0), project, "task", parse_json_or_null(rows.text(1)).as_object()})) return;
+  }
+}
+
 struct ListOccurrences {
   static constexpr OpInfo info{"karsa/task/occurrences", Access::members, Mode::read, Base::server,
                                "The times at which a task would run, the first included, in RFC 3339."};
@@ -115,29 +127,32 @@ json::array calendar_of(Database& db, const ProjectId& project, const Zone& zone
                                      {"status", task["status"].value()},
                                      {"assignee_id", task["assignee_id"].value()},
                                      {"at", zone.format(at)},
-                                     {"whole_day", task["when"].text().size() == std::string_view("2026-10-30").size()},
+                                     {"whole_day", !contains(task["when"].text(), "T") && at == zone.start_of_day(at)},
                                      {"duration", task["duration"].value()},
                                      {"repeats", task["repeat"] || task["series_id"]},
                                      {"_outside", task["_outside"].is_true()}});
     if (entries.size() > kMaxEntries) entries.erase(std::prev(entries.end()));
   };
-  const auto due = field_sql("_due");
-  const auto in_window = in_collection(project, "task")
-                             .also({fmt::format("{0} >= ? AND {0} < ? AND {1} IS NULL", due, field_sql("repeat")),
-                                    {to_timestamp(from), to_timestamp(to)}});
-  for (const auto& task : list_documents(db, {.where = in_window, .order_sql = due, .limit = kMaxEntries}))
-    add(task, from_timestamp(task["_due"].text()).value());
-  for (const auto& series :
-       list_documents(db, {in_collection(project, "task")
-                               .also({field_sql("repeat") + " IS NOT NULL", {}})
-                               .also(as_afterthought({field_sql("status") + " IN ('todo', 'ready')", {}}))})) {
+  const auto has_room_for = [&](Time at) {
+    return at < (entries.size() == kMaxEntries ? entries.rbegin()->first : to);
+  };
+  const auto due_of = [](const Document& task) { return from_timestamp(task["_due"].text()).value(); };
+  const auto single = fmt::format("WHERE {} IS NULL", field_sql("repeat"));
+  each_due(db, project, from, to, single, [&](const Document& task) {
+    add(task, due_of(task));
+    return entries.size() < kMaxEntries;
+  });
+  const auto repeating = fmt::format("INDEXED BY document_repeating WHERE {} IS NOT NULL AND {} IN ('todo', 'ready')",
+                                     field_sql("repeat"), field_sql("status"));
+  each_due(db, project, Time(), to, repeating, [&](const Document& series) {
     auto occurrences = occurrences_to_come(series);
     for (int steps = 0; steps < kMaxStepsToWindow; ++steps) {
       const auto next = occurrences.next();
-      if (!next || *next >= (entries.size() == kMaxEntries ? entries.rbegin()->first : to)) break;
+      if (!next || !has_room_for(*next)) break;
       if (*next >= from) add(series, *next);
     }
-  }
+    return has_room_for(due_of(series));
+  });
   json::array sorted;
   for (auto& entry : entries) sorted.emplace_back(std::move(entry.second));
   return sorted;

@@ -32,21 +32,25 @@ icalcomponent* describe_zone(const Zone& zone) {
           .c_str());
 }
 
-// The standard wants the start to be an occurrence, and the end of a timed rule in UTC.
+// The standard wants a day where the start is one, and otherwise a time in UTC.
+std::string with_standard_end(const std::string& rule, const Moment& start) {
+  constexpr std::string_view kUntil = "UNTIL=";
+  if (!contains(rule, kUntil)) return rule;
+  const auto at = rule.find(kUntil) + kUntil.size();
+  const auto given = rule.substr(at);
+  const auto read = ::icaltime_from_string((contains(given, "T") ? given : given + "T235959").c_str());
+  const auto end = (given.ends_with('Z') ? Zone::at_offset({}) : start.zone)
+                       .instant(LocalTime(read.year, read.month, read.day, read.hour, read.minute, read.second));
+  return rule.substr(0, at) + (start.is_whole_day ? compact(start.zone.local(end)).substr(0, 8) : in_utc(end));
+}
+
+// The standard wants the start to be an occurrence.
 std::string timing_of(const Document& task, Moment moment) {
   std::string rule;
   if (task["repeat"]) {
     Occurrences occurrences(Rule(task["repeat"].text()), moment);
     if (occurrences.next()) moment.local = occurrences.progress().last;
-    rule = task["repeat"].text();
-    if (const auto until = rule.find("UNTIL=");
-        until != std::string::npos && !rule.ends_with('Z') && !moment.is_whole_day) {
-      const auto end = ::icaltime_from_string(
-          (rule.substr(until + 6) + (contains(rule.substr(until + 6), "T") ? "" : "T235959")).c_str());
-      rule = rule.substr(0, until + 6) +
-             in_utc(moment.zone.instant(LocalTime(end.year, end.month, end.day, end.hour, end.minute, end.second)));
-    }
-    rule = "RRULE:" + rule + "\n";
+    rule = fmt::format("RRULE:{}\n", with_standard_end(task["repeat"].string(), moment));
   }
   if (moment.is_whole_day) return fmt::format("DTSTART;VALUE=DATE:{}\n{}", compact(moment.local).substr(0, 8), rule);
   return fmt::format("DTSTART;TZID={}:{}\nDURATION:PT{}M\n{}", zone_id(moment.zone), compact(moment.local),

@@ -29,6 +29,7 @@ std::string why_queued(Transaction& tx, const Document& task, const Zone& zone) 
     return hold.empty() ? "It has no assignee, and there is no default worker. Assign it, or choose one with `karsa "
                           "agent default`."
                         : fmt::format("It is for {} to do.", handle_of(db, hold));
+  if (is_stopping(db)) return "Karsa is stopping; the task runs when it has started again.";
   if (is_paused(db, task.project)) return "Agents are paused; `karsa resume` lets them work.";
   if (hold.starts_with("chain_"))
     return "Its chain has reached a limit, and waits for a decision in `karsa approvals`.";
@@ -45,24 +46,31 @@ std::string why_queued(Transaction& tx, const Document& task, const Zone& zone) 
   return "The server has no place for another harness; see max_live_harnesses in karsa.conf.";
 }
 
+std::string why_ready(Transaction& tx, const Document& task, const Zone& zone) {
+  constexpr int64_t kMaxNamed = 10;
+  std::vector<std::string> waits;
+  for (const auto& needed : unmet_dependencies(tx.db, task, kMaxNamed + 1))
+    waits.push_back(std::ssize(waits) == kMaxNamed
+                        ? "It waits for more of its dependencies too."
+                        : fmt::format("{} waits for {}, which is {}.", task["repeat"] ? "Each occurrence" : "It",
+                                      needed.id, needed["status"].text()));
+  if (const auto retry = from_timestamp(task["_retry_at"].text()); retry > tx.now)
+    waits.push_back(fmt::format("Attempt {} failed, and the next is at {}: {}", task["_attempts"].integer(),
+                                zone.format(*retry), task["reason"].text()));
+  if (const auto due = from_timestamp(task["_due"].text()); due > tx.now)
+    waits.push_back(
+        fmt::format("It waits for its {}, {}.", task["repeat"] ? "next occurrence" : "time", zone.format(*due)));
+  return waits.empty() ? why_queued(tx, task, zone) : fmt::format("{}", fmt::join(waits, "\n"));
+}
+
 std::string why(Transaction& tx, const Document& task, const Zone& zone) {
   if (status_of(task) == TaskStatus::todo)
     return "It is `todo`, which the queue leaves alone. Make it `ready` to have it run.";
+  if (status_of(task) == TaskStatus::ready) return why_ready(tx, task, zone);
   if (status_of(task) == TaskStatus::in_progress)
     return task["_run_id"] ? fmt::format("It is being worked on, in {}.", task["_run_id"].text())
                            : "It is being worked on.";
-  if (status_of(task) != TaskStatus::ready)
-    return fmt::format("It is {}{}{}", task["status"].text(), task["reason"] ? ": " : ".", task["reason"].text());
-  std::string waits;
-  for (const auto& needed : unmet_dependencies(tx.db, task))
-    waits += fmt::format("It waits for {}, which is {}.\n", needed.id, needed["status"].text());
-  if (const auto due = alarm_time(tx.db, AlarmKind::task, task.id)) {
-    waits += task["_retry_at"] ? fmt::format("Attempt {} failed, and the next is at {}: {}",
-                                             task["_attempts"].integer(), zone.format(*due), task["reason"].text())
-                               : fmt::format("It waits for its {}, {}.", task["repeat"] ? "next occurrence" : "time",
-                                             zone.format(*due));
-  }
-  return waits.empty() ? why_queued(tx, task, zone) : std::string(trim(waits));
+  return fmt::format("It is {}{}{}", task["status"].text(), task["reason"] ? ": " : ".", task["reason"].text());
 }
 
 struct Why {
@@ -107,29 +115,28 @@ json::array unread_for(Database& db, Condition unread) {
 }
 
 void add_waiting(const Call& call, const ProjectId& project, const UserId& person, json::array& waiting) {
+  const auto add_row = [&](const Document& one) {
+    auto row = one.collection == "task"
+                   ? in_brief(one, one["title"].text(), one["reason"].text())
+                   : in_brief(one, excerpt(split(one.body, '\n').front(), 200), one["destination"].text());
+    merge_patch(row, {{"kind", one.collection}, {"status", one["status"].value()}});
+    waiting.emplace_back(std::move(row));
+  };
   const auto add = [&](std::string_view collection, std::string_view status, const Condition& which) {
-    for (const auto& one : list_documents(
-             call.tx.db,
-             {.where = in_collection(project, collection).also(field_is("status", status)).also(as_afterthought(which)),
-             .descending = true,
-             .limit = kMaxListed})) {
-      auto row = collection == "task"
-                     ? in_brief(one, one["title"].text(), one["reason"].text())
-                     : in_brief(one, excerpt(split(one.body, '\n').front(), 200), one["destination"].text());
-      merge_patch(row, {{"kind", collection}, {"status", status}});
-      waiting.emplace_back(std::move(row));
-    }
+    const auto where = in_collection(project, collection).also(field_is("status", status)).also(as_afterthought(which));
+    std::ranges::for_each(list_documents(call.tx.db, {.where = where, .descending = true, .limit = kMaxListed}),
+                          add_row);
   };
   const Condition recent{field_sql("_updated_at") + " > ?",
                          {json::value(to_timestamp(call.tx.now - std::chrono::days(7)))}};
   const auto theirs = field_is("_cause.person", person.str());
   add("approval", "pending", {});
   add("approval", "uncertain", recent);
-  add("task", "blocked", Condition(theirs).also({field_sql("_waits_for") + " IS NULL", {}}));
+  add("task", "blocked", Condition(theirs).also({field_sql("_waits_for") + " IS NOT 'approval'", {}}));
   add("task", "failed", Condition(theirs).also(recent));
   for (const auto& id : call.tx.db.strings("SELECT task FROM queued_task WHERE hold = ? AND project = ? LIMIT ?",
                                            {person, project, kMaxListed}))
-    add("task", "ready", field_is("id", id));
+    add_row(get_document(call.tx.db, id));
 }
 
 struct Today {

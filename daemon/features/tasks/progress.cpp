@@ -26,20 +26,24 @@ void set_status(Transaction& tx, Document& task, TaskStatus status, std::string_
   follow_status(tx, task);
 }
 
-bool will_not_come(const Document& needed) { return has_ended(needed) || needed["_waits_for"] == "dependency"; }
+struct Review {
+  TaskId task;
+  // Otherwise a ready task need not look through all of its dependencies each time that one of them moves on.
+  bool may_have_lost = true;
+};
 
 // Blocks the task or lifts its block, as its dependencies and cards now stand. Returns whether nothing holds it up.
-bool is_free(Transaction& tx, Document& task) {
+bool is_free(Transaction& tx, Document& task, bool may_have_lost) {
   if (status_of(task) != TaskStatus::ready && !task["_waits_for"]) return false;
   if (task["_waits_for"] == "approval") {
     const auto run = find_document(tx.db, task["_run_id"].text());
     if (run && waits_for_decision(tx.db, *run)) return false;
   }
-  const auto unmet = task["repeat"] ? std::vector<Document>{} : unmet_dependencies(tx.db, task);
-  const auto lost = std::ranges::find_if(unmet, will_not_come);
-  if (lost == unmet.end()) {
-    if (status_of(task) != TaskStatus::ready) set_status(tx, task, TaskStatus::ready, "");
-    return unmet.empty();
+  const bool is_ready = status_of(task) == TaskStatus::ready;
+  const auto lost = task["repeat"] || (is_ready && !may_have_lost) ? std::nullopt : lost_dependency(tx.db, task);
+  if (!lost) {
+    if (!is_ready) set_status(tx, task, TaskStatus::ready, "");
+    return task["repeat"] || unmet_dependencies(tx.db, task, 1).empty();
   }
   const auto reason = fmt::format("its dependency {} is {}", lost->id, (*lost)["status"].text());
   task.frontmatter["_waits_for"] = "dependency";
@@ -48,9 +52,9 @@ bool is_free(Transaction& tx, Document& task) {
 }
 
 // Returns the agent whose queue it is in, if any.
-UserId place(Transaction& tx, Document& task) {
+UserId place(Transaction& tx, Document& task, bool may_have_lost) {
   clear_alarm(tx, AlarmKind::task, task.id);
-  if (is_free(tx, task)) {
+  if (is_free(tx, task, may_have_lost)) {
     const auto due = from_timestamp(std::max(task["_due"].text(), task["_retry_at"].text()));
     if (due && *due > tx.now) {
       set_alarm(tx, AlarmKind::task, task.id, *due);
@@ -75,17 +79,18 @@ std::vector<Document> open_tasks(Database& db, const ProjectId& project, const C
 // A list and not recursion, since a line of dependencies may be thousands long.
 void review_task(Transaction& tx, const TaskId& id) {
   std::set<UserId> agents;
-  for (std::deque due{id}; !due.empty(); due.pop_front()) {
-    auto task = find_document(tx.db, due.front().str());
+  for (std::deque due{Review{id}}; !due.empty(); due.pop_front()) {
+    const auto [next, may_have_lost] = due.front();
+    auto task = find_document(tx.db, next.str());
     if (!task) {
-      clear_alarm(tx, AlarmKind::task, due.front().str());
-      dequeue(tx, due.front().str());
+      clear_alarm(tx, AlarmKind::task, next.str());
+      dequeue(tx, next.str());
       continue;
     }
     const auto before = status_of(*task);
-    agents.insert(place(tx, *task));
-    if (due.front() == id || status_of(*task) != before)
-      std::ranges::move(dependants_of(tx.db, task->id), std::back_inserter(due));
+    agents.insert(place(tx, *task, may_have_lost));
+    if (next != id && status_of(*task) == before) continue;
+    for (auto& dependant : dependants_of(tx.db, task->id)) due.push_back({std::move(dependant), is_lost(*task)});
   }
   for (const auto& agent : agents) {
     if (agent) start_waiting_tasks(tx, agent);
@@ -147,12 +152,19 @@ void cancel_tasks(Transaction& tx, const ProjectId& project, const Condition& wh
   }
 }
 
-void block_tasks_of(Transaction& tx, const Document& agent) {
-  for (auto& task : open_tasks(tx.db, agent.project, field_is("assignee_id", agent.id))) {
+void block_tasks_assigned_to(Transaction& tx, const ProjectId& project, const Document& user) {
+  const auto reason =
+      fmt::format("its assignee @{} is no longer in the project; give it another and retry it", user.slug());
+  for (const auto& listed : open_tasks(tx.db, project, field_is("assignee_id", user.id))) {
+    // Blocking one can have changed the next.
+    auto task = get_document(tx.db, listed.id);
     task.set("_waits_for", nullptr);
-    move_task(tx, task, TaskStatus::blocked,
-              fmt::format("its assignee @{} was deleted; give it another and retry it", agent.slug()));
+    move_task(tx, task, TaskStatus::blocked, reason);
   }
+}
+
+void block_tasks_of(Transaction& tx, const Document& agent) {
+  block_tasks_assigned_to(tx, agent.project, agent);
   // Without it, nothing would bound the work that it had handed to others.
   cancel_tasks(
       tx, agent.project,

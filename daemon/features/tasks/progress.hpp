@@ -20,6 +20,8 @@ void add_task_note(Transaction& tx, const TaskId& id, const Document& message);
 ChatId chat_for(Transaction& tx, const Document& task);
 
 void cancel_tasks(Transaction& tx, const ProjectId& project, const Condition& which, const std::string& reason);
+// For a person who has left.
+void block_tasks_assigned_to(Transaction& tx, const ProjectId& project, const Document& user);
 // For an agent that has been deleted.
 void block_tasks_of(Transaction& tx, const Document& agent);
 

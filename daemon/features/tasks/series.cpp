@@ -47,8 +47,9 @@ void skip(Transaction& tx, Document& series, const Span& span, std::string_view 
 // Returns the copy, for the caller to insert once the series is saved.
 std::optional<Document> take_up(Transaction& tx, Document& series, Time occurrence) {
   if (auto previous = find_document(tx.db, series["_series"]["latest"].text())) {
-    const bool is_waiting = status_of(*previous) == TaskStatus::ready;
-    if (status_of(*previous) == TaskStatus::in_progress || (is_waiting && (*previous)["_run_id"])) {
+    const bool is_waiting = status_of(*previous) == TaskStatus::ready || (*previous)["_waits_for"] == "dependency";
+    if (status_of(*previous) == TaskStatus::in_progress ||
+        (status_of(*previous) == TaskStatus::ready && (*previous)["_run_id"])) {
       skip(tx, series, {occurrence, occurrence, 1}, fmt::format("its predecessor {} was still running", previous->id));
       return std::nullopt;
     }
@@ -99,14 +100,16 @@ void settle_schedule(const Call& call, const Document& before, Document& task) {
   }
   // Whoever edits only the rule, from wherever, leaves the task in its zone.
   const bool keeps_zone = !differs(before, task, "when") && !differs(before, task, "timezone");
-  const auto moment =
+  const auto rule = task["repeat"] ? std::optional(Rule(task["repeat"].text())) : std::nullopt;
+  auto moment =
       read_when(task["when"].text(), named, keeps_zone ? Zone::find(before["_zone"].text()) : usual_zone(call));
+  if (rule && rule->picks_times_of_day()) moment.is_whole_day = false;
   merge_patch(task.frontmatter,
               {{"when", moment.text()}, {"_zone", moment.zone.name()}, {"_due", to_timestamp(moment.instant)}});
-  if (!task["repeat"]) return;
+  if (!rule) return;
   if (task["series_id"])
     fail(Reason::invalid, "an occurrence cannot repeat; change its series, {}", task["series_id"].text());
-  task.frontmatter["repeat"] = Rule(task["repeat"].text()).text();
+  task.frontmatter["repeat"] = rule->text();
   start_series(call, before, task);
 }
 

@@ -29,7 +29,10 @@ Event ready_event(const Document& task, const UserId& assignee) {
 
 std::optional<Obstacle> obstacle_to(Transaction& tx, const Document& agent, const Document& task) {
   const auto subscriber = own_subscriber(tx.db, agent, Notify::task);
-  if (!accepts(subscriber, ready_event(task, UserId(agent.id)))) return Obstacle{subscriber.id};
+  const bool is_taken = task["_subscriber_id"] == subscriber.id
+                            ? is_listening(subscriber)
+                            : accepts(subscriber, ready_event(task, UserId(agent.id)));
+  if (!is_taken) return Obstacle{subscriber.id};
   auto cause = cause_of_task(task);
   cause.absorb(agent.frontmatter);
   return find_obstacle(tx, agent, cause);

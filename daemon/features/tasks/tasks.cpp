@@ -30,6 +30,11 @@ void check_check(const Call& call, const Document& task) {
     fail(Reason::forbidden, "an agent without a shell cannot set a `check`");
 }
 
+void require_assignee(const Call& call, const Document& task) {
+  if (task["assignee_id"] && !resolve_document(call.tx.db, users().visible(call), task["assignee_id"].text()))
+    fail(Reason::conflict, "the assignee of {} is no longer in the project; give it another", task.id);
+}
+
 // `before` is blank for a new task. Only what has changed is looked up again, since the rest may have been deleted.
 void settle(const Call& call, const Document& before, Document& task) {
   const auto changed = [&](std::string_view field) { return task[field] && differs(before, task, field); };
@@ -114,7 +119,10 @@ json::value update(Call& call, const Document& before, Draft draft) {
   if (moves) {
     for (const auto* field : {"_attempts", "_retry_at", "_waits_for", "_claim", "_run_id"}) task.set(field, nullptr);
     if (!differs(before, task, "reason")) task.set("reason", nullptr);
-    if (status_of(task) == TaskStatus::ready) stamp_origin(call.tx.cause, task);
+  }
+  if (moves && status_of(task) == TaskStatus::ready) {
+    require_assignee(call, task);
+    stamp_origin(call.tx.cause, task);
   }
   save_document(call.tx, task);
   if (moves) stop_work_on(call, before, "changed");

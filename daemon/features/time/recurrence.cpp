@@ -172,6 +172,10 @@ std::string Rule::text() const {
   return until_.empty() ? text : text + ";UNTIL=" + until_;
 }
 
+bool Rule::picks_times_of_day() const {
+  return rank_of(frequency_) < rank_of("DAILY") || has("BYHOUR") || has("BYMINUTE") || has("BYSECOND");
+}
+
 Occurrences::Occurrences(Rule rule, Moment start, Progress from)
     : rule_(std::move(rule)), start_(std::move(start)), progress_(from) {
   if (from.count > 0) last_instant_ = start_.zone.instant(from.last);

@@ -15,6 +15,7 @@ class Rule {
   // Its errors name the faulty part.
   explicit Rule(std::string_view given);
   std::string text() const;
+  bool picks_times_of_day() const;
 
  private:
   friend class Occurrences;

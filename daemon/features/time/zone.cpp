@@ -196,7 +196,7 @@ std::string read_phrase(std::string_view phrase, const Zone& zone, Time now) {
 
   cctz::civil_day day(is_dated ? read_written(word).local : zone.local(now));
   if (word == "tomorrow") ++day;
-  if (weekday) day = cctz::next_weekday(day - 1, *weekday);
+  if (weekday) day = cctz::next_weekday(text.starts_with("next ") ? day : day - 1, *weekday);
   const auto moment = [&] {
     const auto local = LocalTime(day) + clock->count();
     return Moment{zone, local, zone.instant(local), !parts[2].matched};
