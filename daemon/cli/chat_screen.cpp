@@ -1,10 +1,7 @@
 #include "cli/chat_screen.hpp"
 
 #include <fmt/format.h>
-#include <termios.h>
 #include <unistd.h>
-
-#include <csignal>
 
 #include "cli/terminal.hpp"
 
@@ -15,19 +12,6 @@ constexpr std::string_view kPrompt = "> ";
 constexpr std::string_view kMarkPastes = "\x1b[?2004h";
 constexpr std::string_view kStopMarkingPastes = "\x1b[?2004l";
 
-// A signal handler has no other way to it.
-termios terminal_before;
-
-void restore_terminal() {
-  ::tcsetattr(STDIN_FILENO, TCSANOW, &terminal_before);
-  [[maybe_unused]] const auto written = ::write(STDOUT_FILENO, kStopMarkingPastes.data(), kStopMarkingPastes.size());
-}
-
-void leave(int signal) {
-  restore_terminal();
-  ::_exit(128 + signal);
-}
-
 std::string shown(std::string_view typed, size_t columns) {
   return one_line(replace_all(std::string(typed), "\n", "↵"), columns);
 }
@@ -35,20 +19,10 @@ std::string shown(std::string_view typed, size_t columns) {
 }  // namespace
 
 ChatScreen::ChatScreen() : interactive_(is_terminal(stdin) && is_terminal(stdout)) {
-  if (!interactive_) return;
-  ::tcgetattr(STDIN_FILENO, &terminal_before);
-  for (const int signal : {SIGINT, SIGTERM}) ::signal(signal, leave);
-  auto raw = terminal_before;
-  ::cfmakeraw(&raw);
-  raw.c_oflag = terminal_before.c_oflag;
-  ::tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-  write_raw(stdout, kMarkPastes);
+  if (interactive_) raw_.emplace(kMarkPastes, kStopMarkingPastes);
 }
 
-ChatScreen::~ChatScreen() {
-  write_raw(stdout, erasure() + unprinted_);
-  if (interactive_) restore_terminal();
-}
+ChatScreen::~ChatScreen() { write_raw(stdout, erasure() + unprinted_); }
 
 // Neither line ever wraps, so the cursor is at most one row below where they start.
 std::string ChatScreen::erasure() const { return !interactive_ ? "" : status_shown_ ? "\r\x1b[A\x1b[J" : "\r\x1b[J"; }

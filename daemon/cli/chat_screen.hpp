@@ -2,11 +2,13 @@
 // Where input or output is no terminal, it is plain lines in and plain lines out.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/text.hpp"
 #include "cli/line_editor.hpp"
+#include "cli/raw_terminal.hpp"
 
 namespace karsa::cli {
 
@@ -31,6 +33,7 @@ class ChatScreen {
   std::string typed_line() const;
 
   bool interactive_;
+  std::optional<RawTerminal> raw_;
   bool input_ended_ = false;
   bool status_shown_ = false;
   std::string unprinted_;

@@ -1,6 +1,7 @@
 #include "cli/client.hpp"
 
 #include <netinet/in.h>
+#include <poll.h>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 
@@ -8,6 +9,9 @@
 #include <thread>
 
 #include "base/enums.hpp"
+#include "base/time.hpp"
+#include "base/utf8.hpp"
+#include "cli/fence.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -19,6 +23,23 @@ constexpr auto kLongestRestart = std::chrono::seconds(60);
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
+}
+
+std::string request_head(std::string_view method, std::string_view target) {
+  static const auto zone = local_zone_name();
+  const bool is_plain = !zone.empty() && std::ranges::all_of(zone, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("/_+-").find(static_cast<char>(letter)) != std::string_view::npos;
+  });
+  return fmt::format("{} {} HTTP/1.1\r\nHost: karsa\r\n{}", method, target,
+                     is_plain ? fmt::format("Karsa-Timezone: {}\r\n", zone) : "");
+}
+
+Error error_in(JsonView error) {
+  Error::Data data;
+  for (const auto& [name, value] : error["data"].object()) data.emplace(name, JsonView(value).text());
+  return {enum_named<Reason>(error["data"]["reason"].text()).value_or(Reason::internal), error["message"].string(),
+          std::move(data)};
 }
 
 }  // namespace
@@ -65,14 +86,26 @@ std::string Endpoint::base(std::string_view project) const {
 
 void HttpClient::send(std::string_view method, std::string_view target, std::string_view body,
                       std::string_view more_headers) {
-  const auto request = fmt::format("{} {} HTTP/1.1\r\nHost: karsa\r\nContent-Length: {}\r\n{}\r\n{}", method, target,
-                                   body.size(), more_headers, body);
-  // If the daemon has hung up, it has usually said why; `receive` reads that.
-  for (std::string_view rest = request; !rest.empty();) {
-    const auto sent = retry_interrupted([&] { return ::send(fd(), rest.data(), rest.size(), MSG_NOSIGNAL); });
-    if (sent < 0) return;
-    rest.remove_prefix(static_cast<size_t>(sent));
+  send_bytes(
+      fmt::format("{}Content-Length: {}\r\n{}\r\n{}", request_head(method, target), body.size(), more_headers, body));
+}
+
+void HttpClient::send_in_pieces(std::string_view method, std::string_view target,
+                                const std::function<std::string()>& next_piece) {
+  for (bool more = send_bytes(request_head(method, target) + "Transfer-Encoding: chunked\r\n\r\n"); more;) {
+    const auto piece = next_piece();
+    more = send_bytes(fmt::format("{:x}\r\n{}\r\n", piece.size(), piece)) && !piece.empty();
   }
+}
+
+// If the daemon has hung up, it has usually said why; `receive` reads that.
+bool HttpClient::send_bytes(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const auto sent = retry_interrupted([&] { return ::send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL); });
+    if (sent < 0) return false;
+    bytes.remove_prefix(static_cast<size_t>(sent));
+  }
+  return true;
 }
 
 std::string HttpClient::read_some() {
@@ -109,13 +142,18 @@ void HttpClient::lost() const {
 
 json::value result_of(std::string_view reply) {
   auto parsed = parse_json_or_null(reply);
-  if (const auto error = JsonView(parsed)["error"]) {
-    throw Error(enum_named<Reason>(error["data"]["reason"].text()).value_or(Reason::internal),
-                error["message"].string());
-  }
+  const auto error = JsonView(parsed)["error"];
+  if (const auto source = (error ? error["data"] : JsonView(parsed))["outside"]) open_fence(source.text());
+  if (error) throw error_in(error);
   if (!JsonView(parsed).object().contains("result"))
     fail(Reason::internal, "the reply is not Karsa's; check KARSA_SOCKET");
   return std::move(parsed.at("result"));
+}
+
+json::value to_reply(const Error& error) {
+  json::object data{{"reason", name_of(error.reason())}};
+  for (const auto& [name, value] : error.data()) data[name] = value;
+  return json::object{{"error", json::object{{"message", to_utf8(error.what())}, {"data", data}}}};
 }
 
 EventFeed::EventFeed(Endpoint endpoint, std::string project, std::string chat, std::string cursor)
@@ -141,6 +179,14 @@ void EventFeed::reopen() {
       if (std::chrono::steady_clock::now() > deadline) throw;
     }
   }
+}
+
+EventFeed::Readable EventFeed::wait(int other, int timeout_ms) const {
+  if (has_unread()) return {true, false};
+  std::array watched{pollfd{http_->fd(), POLLIN, 0}, pollfd{other, POLLIN, 0}};
+  const int ready = ::poll(watched.data(), watched.size(), timeout_ms);
+  if (errno != EINTR) check(ready, "wait for Karsa");
+  return {watched[0].revents != 0, watched[1].revents != 0};
 }
 
 std::vector<json::value> EventFeed::read() {

@@ -1,6 +1,7 @@
 // The CLI's connections to the daemon. They block.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "base/error.hpp"
@@ -37,6 +38,8 @@ class HttpClient {
 
   void send(std::string_view method, std::string_view target, std::string_view body,
             std::string_view more_headers = "");
+  // For a body of any size. `next_piece` gives nothing at its end.
+  void send_in_pieces(std::string_view method, std::string_view target, const std::function<std::string()>& next_piece);
   // These throw the daemon's Error if it refuses.
   std::string receive();
   // For a reply that goes on as a stream. Returns what has arrived of that stream.
@@ -48,6 +51,7 @@ class HttpClient {
  private:
   enum class Extent : uint8_t { head, whole };
   std::string receive(Extent extent);
+  bool send_bytes(std::string_view bytes) const;
 
   [[noreturn]] void lost() const;
 
@@ -57,6 +61,8 @@ class HttpClient {
 
 // The result in a JSON-RPC reply, or its error, thrown.
 json::value result_of(std::string_view reply);
+// As a reply has it: `{"error": {…}}`.
+json::value to_reply(const Error& error);
 
 // Follows a project's events, and picks up where it was if the daemon restarts.
 class EventFeed {
@@ -66,10 +72,16 @@ class EventFeed {
 
   // Waits for something to arrive, and returns the events in it; perhaps none.
   std::vector<json::value> read();
-  int fd() const { return http_->fd(); }
-  bool has_unread() const { return !unread_.empty(); }
+
+  struct Readable {
+    bool events;
+    bool other;
+  };
+  // Waits for this feed or another descriptor, which may be -1. After a signal or the timeout, neither is readable.
+  Readable wait(int other, int timeout_ms = -1) const;
 
  private:
+  bool has_unread() const { return !unread_.empty(); }
   void open();
   void reopen();
 

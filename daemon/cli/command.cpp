@@ -1,5 +1,7 @@
 #include "cli/command.hpp"
 
+#include <cmath>
+
 #include "base/ids.hpp"
 
 namespace karsa::cli {
@@ -15,6 +17,37 @@ json::value Invocation::number(std::string_view name) const {
   const auto parsed = to_number<int64_t>(value(name));
   if (!parsed) throw UsageError(fmt::format("{} takes a whole number, not '{}'", name, value(name)));
   return *parsed;
+}
+
+json::value Invocation::decimal(std::string_view name) const {
+  if (!has(name)) return nullptr;
+  const auto parsed = to_number<double>(value(name));
+  if (!parsed || !std::isfinite(*parsed))
+    throw UsageError(fmt::format("{} takes a number such as 2.5, not '{}'", name, value(name)));
+  return *parsed;
+}
+
+json::value Invocation::parsed(std::string_view name) const {
+  return has(name) ? parse_json(text_argument(value(name)), fmt::format("the argument {}", name)) : json::value();
+}
+
+json::array Invocation::list(std::string_view name) const {
+  json::array items;
+  for (const auto& given : values(name)) {
+    if (!given.empty()) items.emplace_back(given);
+  }
+  return items;
+}
+
+json::object Invocation::pairs(std::string_view name) const {
+  json::object members;
+  for (const std::string_view pair : values(name)) {
+    if (pair.empty()) continue;
+    const auto equals = pair.find('=');
+    if (equals == std::string_view::npos) throw UsageError(fmt::format("{} takes NAME=VALUE, not '{}'", name, pair));
+    members[trim(pair.substr(0, equals))] = text_or_null(pair.substr(equals + 1));
+  }
+  return members;
 }
 
 const Endpoint& Invocation::endpoint() {
@@ -35,7 +68,10 @@ const std::string& Invocation::project() {
   return project_;
 }
 
-json::value Invocation::post(std::string_view project, std::string_view method, json::object params) {
+json::value Invocation::call_in(std::string_view project, std::string_view method, json::object params) {
+  // Null means the same as absent, and would only clutter a card.
+  for (auto* param = params.begin(); param != params.end();)
+    param = param->value().is_null() ? params.erase(param) : param + 1;
   const auto body = rpc_body(method, std::move(params));
   // A restart may close the connection at any moment. The key makes it safe to ask again.
   const auto key = fmt::format("Idempotency-Key: {}\r\n", random_text(20));
@@ -52,10 +88,10 @@ json::value Invocation::post(std::string_view project, std::string_view method, 
 }
 
 json::value Invocation::call(std::string_view method, json::object params) {
-  return post(project(), method, std::move(params));
+  return call_in(project(), method, std::move(params));
 }
 json::value Invocation::call_server(std::string_view method, json::object params) {
-  return post("", method, std::move(params));
+  return call_in("", method, std::move(params));
 }
 
 json::array Invocation::list_all(std::string_view collection, json::object params) {

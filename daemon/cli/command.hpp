@@ -33,12 +33,24 @@ class Invocation {
   json::value param(std::string_view name) const { return has(name) ? json::value(value(name)) : json::value(); }
   // Null if it was not given.
   json::value number(std::string_view name) const;
+  json::value number_or(std::string_view name, int64_t otherwise) const {
+    return has(name) ? number(name) : json::value(otherwise);
+  }
+  // Null if it was not given.
+  json::value decimal(std::string_view name) const;
+  // JSON, given as it is or through `-`. Null if it was not given.
+  json::value parsed(std::string_view name) const;
+  // The values that are not empty.
+  json::array list(std::string_view name) const;
+  // Values of the form NAME=VALUE, as members. An empty VALUE is null, which a patch reads as "remove".
+  json::object pairs(std::string_view name) const;
 
   const Endpoint& endpoint();
   // From --project, KARSA_PROJECT, the working folder, or the last one chosen.
   const std::string& project();
   json::value call(std::string_view method, json::object params = {});
   json::value call_server(std::string_view method, json::object params = {});
+  json::value call_in(std::string_view project, std::string_view method, json::object params = {});
   // Every page of a list.
   json::array list_all(std::string_view collection, json::object params = {});
 
@@ -51,8 +63,6 @@ class Invocation {
   bool can_ask() const { return !has("--yes") && is_terminal(stdin); }
 
  private:
-  json::value post(std::string_view project, std::string_view method, json::object params);
-
   std::map<std::string, std::vector<std::string>, std::less<>> given_;
   std::optional<Endpoint> endpoint_;
   std::optional<HttpClient> http_;

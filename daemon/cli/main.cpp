@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/command.hpp"
+#include "cli/fence.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -85,6 +86,13 @@ Invocation invocation_of(const Command& command, const std::vector<const CLI::Ap
   return Invocation(std::move(given));
 }
 
+int run_command(const Command& command, Invocation& invocation) try {
+  return command.run(invocation);
+} catch (const Error& error) {
+  invocation.printed_json(to_reply(error));
+  throw;
+}
+
 int parse_and_run(std::vector<std::string> words_given) {
   CLI::App root("Karsa keeps AI agents working on this server, each as its own OS user in a sandbox.", "karsa");
   root.set_version_flag("--version", "karsa " KARSA_VERSION);
@@ -116,21 +124,24 @@ int parse_and_run(std::vector<std::string> words_given) {
   auto invocation = invocation_of(command, chain, after_dashes);
   if (const auto& tunnel = invocation.endpoint().tunnel; tunnel && command.place == Place::server)
     return tunnel->run_karsa(without_host(words_given));
-  return command.run(invocation);
+  return run_command(command, invocation);
+}
+
+int exit_code_of(std::vector<std::string> words_given) try {
+  return parse_and_run(std::move(words_given));
+} catch (const UsageError& error) {
+  warn(fmt::format("karsa: {}", error.what()));
+  return kUsage;
+} catch (const std::exception& error) {
+  warn(fmt::format("karsa: {}", error.what()));
+  return kRefused;
 }
 
 }  // namespace
 }  // namespace karsa::cli
 
 int main(int argc, char** argv) {
-  using namespace karsa::cli;
-  try {
-    return parse_and_run({argv + 1, argv + argc});
-  } catch (const UsageError& error) {
-    warn(fmt::format("karsa: {}", error.what()));
-    return kUsage;
-  } catch (const std::exception& error) {
-    warn(fmt::format("karsa: {}", error.what()));
-    return kRefused;
-  }
+  const int code = karsa::cli::exit_code_of({argv + 1, argv + argc});
+  karsa::cli::close_fence();
+  return code;
 }

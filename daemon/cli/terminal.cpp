@@ -18,6 +18,24 @@ size_t terminal_columns(FILE* stream) {
   return ::ioctl(::fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+size_t terminal_rows(FILE* stream) {
+  winsize size{};
+  return ::ioctl(::fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
+}
+
+std::vector<std::string> wrapped(std::string_view text, size_t columns) {
+  std::vector<std::string> rows;
+  const auto safe = replace_all(printable(text), "\t", "    ");
+  for (auto line : split(safe, '\n')) {
+    do {
+      const auto space = line.size() > columns ? line.rfind(' ', columns) : std::string_view::npos;
+      rows.emplace_back(first_bytes(line, std::min(space, columns)));
+      line.remove_prefix(rows.back().size() + (space == std::string_view::npos ? 0 : 1));
+    } while (!line.empty());
+  }
+  return rows;
+}
+
 std::string styled(std::string_view text, Style style, FILE* stream) {
   const char* no_color = std::getenv("NO_COLOR");
   if (style == Style::plain || !is_terminal(stream) || (no_color != nullptr && *no_color != '\0'))
@@ -34,7 +52,7 @@ void say(std::string_view text) { write_raw(stdout, printable(text) + "\n"); }
 void warn(std::string_view text) { write_raw(stderr, printable(text) + "\n"); }
 void print_json(const json::value& value) { write_raw(stdout, printable(json::serialize(value)) + "\n"); }
 
-void print_table(const Row& header, const std::vector<Row>& rows) {
+std::string format_table(const Row& header, const std::vector<Row>& rows) {
   const bool aligned = is_terminal(stdout);
   std::vector<Row> lines(aligned ? 1 : 0, header);
   lines.insert(lines.end(), rows.begin(), rows.end());
@@ -54,8 +72,10 @@ void print_table(const Row& header, const std::vector<Row>& rows) {
     text += line.back();
     table += (aligned && table.empty() ? styled(text, Style::dim) : text) + "\n";
   }
-  write_raw(stdout, table);
+  return table;
 }
+
+void print_table(const Row& header, const std::vector<Row>& rows) { write_raw(stdout, format_table(header, rows)); }
 
 void print_fields(const std::vector<std::pair<std::string, std::string>>& fields) {
   size_t width = 0;
@@ -84,12 +104,16 @@ void ProgressLine::clear() {
   if (!std::exchange(shown_, {}).empty() && is_terminal(stderr)) write_raw(stderr, "\r\x1b[K");
 }
 
-bool ask_yes_or_no(std::string_view question, bool by_default) {
-  write_raw(stderr, fmt::format("{} {} ", printable(question), by_default ? "[Y/n]" : "[y/N]"));
+std::optional<std::string> ask_line(std::string_view prompt) {
+  write_raw(stderr, printable(prompt) + " ");
   std::string answer;
-  if (!std::getline(std::cin, answer)) return false;
-  answer = to_lower(trim(answer));
-  return answer.empty() ? by_default : answer == "y" || answer == "yes";
+  if (!std::getline(std::cin, answer)) return std::nullopt;
+  return std::string(trim(answer));
+}
+
+bool ask_yes_or_no(std::string_view question, bool by_default) {
+  const auto answer = ask_line(fmt::format("{} {}", question, by_default ? "[Y/n]" : "[y/N]"));
+  return answer && (answer->empty() ? by_default : is_one_of(to_lower(*answer), {"y", "yes"}));
 }
 
 std::string ask_secret(const std::string& prompt) {

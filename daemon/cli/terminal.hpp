@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,11 @@ std::string styled(std::string_view text, Style style, FILE* stream = stdout);
 
 bool is_terminal(FILE* stream);
 size_t terminal_columns(FILE* stream);
+size_t terminal_rows(FILE* stream);
 void write_raw(FILE* stream, std::string_view bytes);
+
+// The text made printable, as rows of at most `columns`, broken at spaces where it can be.
+std::vector<std::string> wrapped(std::string_view text, size_t columns);
 
 // Each ends the line.
 void say(std::string_view text);
@@ -25,6 +30,7 @@ void print_json(const json::value& value);
 
 using Row = std::vector<std::string>;
 // Aligned under its header on a terminal; otherwise tab-separated, without the header.
+std::string format_table(const Row& header, const std::vector<Row>& rows);
 void print_table(const Row& header, const std::vector<Row>& rows);
 // Names and values, one pair a line. Empty values are left out.
 void print_fields(const std::vector<std::pair<std::string, std::string>>& fields);
@@ -44,6 +50,8 @@ class ProgressLine {
   std::string shown_;
 };
 
+// Trimmed; nothing at the end of input.
+std::optional<std::string> ask_line(std::string_view prompt);
 bool ask_yes_or_no(std::string_view question, bool by_default);
 // Without echo.
 std::string ask_secret(const std::string& prompt);

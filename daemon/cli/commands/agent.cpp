@@ -1,12 +1,12 @@
 // karsa agent …
 #include "cli/commands/commands.hpp"
+#include "cli/commands/documents.hpp"
+#include "cli/commands/rights_text.hpp"
 
 namespace karsa::cli {
 namespace {
 
-json::value get_agent(Invocation& invocation) {
-  return invocation.call("karsa/user/get", {{"id", invocation.value("AGENT")}});
-}
+json::value get_agent(Invocation& invocation) { return get_named(invocation, "user", "AGENT"); }
 
 json::value wake_of_app(Invocation& invocation) {
   return invocation.call("karsa/app/check", {{"id", invocation.value("--app")}}).at("harness").at("wake");
@@ -18,16 +18,11 @@ std::string app_of(JsonView agent, const json::array& apps) {
   return app == apps.end() ? "" : JsonView(*app)["frontmatter"]["_slug"].string();
 }
 
-std::string network_of(JsonView agent) {
-  auto text = agent["network"]["mode"].string();
-  for (const JsonView host : agent["network"]["allow"].items()) text += ", " + host.string();
-  return text;
-}
-
 // What `create` and `update` both take, as the op's frontmatter and body.
 json::object with_options(Invocation& invocation, const char* key, json::object fields) {
   if (invocation.has("--app")) fields["wake"] = wake_of_app(invocation);
   if (invocation.has("--name")) fields["name"] = invocation.value("--name");
+  if (invocation.has("--tools")) fields["tools"] = invocation.value("--tools");
   if (invocation.has("--concurrency")) fields["concurrency_limit"] = invocation.number("--concurrency");
   for (const auto& [option, limit] :
        {std::pair{"--memory-mb", "memory_mb"}, {"--max-tasks", "tasks"}, {"--cpu-percent", "cpu_percent"}}) {
@@ -61,15 +56,18 @@ int list(Invocation& invocation) {
   if (invocation.printed_json(agents)) return 0;
   const auto apps = invocation.list_all("app");
   const auto running = invocation.list_all("run", {{"q", "status = 'running'"}});
+  const auto pending = invocation.list_all("approval", {{"q", "status = 'pending'"}});
   const auto chat = invocation.call("karsa/collection/get", {{"id", "chat"}});
   std::vector<Row> rows;
   for (const JsonView agent : agents) {
     const auto fields = agent["frontmatter"];
-    const bool working =
-        std::ranges::any_of(running, [&](JsonView run) { return run["frontmatter"]["user_id"] == agent["id"].text(); });
+    const auto is_its = [&](JsonView one) { return one["frontmatter"]["user_id"] == agent["id"].text(); };
+    const auto* state = std::ranges::any_of(running, is_its)   ? "working"
+                        : std::ranges::any_of(pending, is_its) ? "waiting"
+                                                               : "idle";
     const bool is_default = JsonView(chat)["frontmatter"]["config"]["default_ai_reply_user_id"] == agent["id"].text();
-    rows.push_back({"@" + fields["_slug"].string(), app_of(fields, apps), working ? "working" : "idle",
-                    network_of(fields), is_default ? "default" : ""});
+    rows.push_back(
+        {"@" + fields["_slug"].string(), app_of(fields, apps), state, network_of(fields), is_default ? "default" : ""});
   }
   print_table({"AGENT", "APP", "STATE", "NETWORK", ""}, rows);
   return 0;
@@ -80,10 +78,6 @@ int show(Invocation& invocation) {
   if (invocation.printed_json(result)) return 0;
   const JsonView agent(result);
   const auto fields = agent["frontmatter"];
-  std::string folders;
-  for (const JsonView folder : fields["file_access"]["folders"].items()) {
-    folders += fmt::format("{}{}\n", folder["path"].text(), folder["write"].is_true() ? "" : " (read-only)");
-  }
   print_fields({{"agent", "@" + fields["_slug"].string()},
                 {"name", fields["name"].string()},
                 {"id", agent["id"].string()},
@@ -91,7 +85,7 @@ int show(Invocation& invocation) {
                 {"app", app_of(fields, invocation.list_all("app"))},
                 {"network", network_of(fields)},
                 {"limits", fields["limits"] ? json::serialize(fields["limits"].value()) : ""},
-                {"folders", std::string(trim(folders))},
+                {"folders", folders_of(fields)},
                 {"persona", std::string(trim(agent["body"].text()))}});
   return 0;
 }
@@ -143,33 +137,36 @@ Commands agent_commands() {
   const Argument name{"--name", optional, "The name shown"};
   const Argument persona{"--persona", optional, "Its persona; - reads it from standard input"};
   const Argument concurrency{"--concurrency", optional, "How many turns it takes at once"};
+  const Argument tools{"--tools", optional,
+                       "full, or gateway: only Karsa's tools, with no shell and no writable project"};
   const Argument memory{"--memory-mb", optional, "The memory limit of each of its sandboxes"};
   const Argument tasks{"--max-tasks", optional, "Their limit on processes and threads"};
   const Argument cpu{"--cpu-percent", optional, "Their CPU limit; 100 is one core"};
-  return {{"agent", "A project's agents"},
-          {"agent create",
-           "Create an agent, with its own OS user",
-           {{"HANDLE", required, "Such as reviewer"}, app, name, persona, concurrency, memory, tasks, cpu},
-           create},
-          {"agent list", "List the agents", {}, list},
-          {"agent show", "Show an agent's rights and persona", {agent}, show},
-          {"agent update",
-           "Change an agent",
-           {agent, {"--handle", optional, "Its new handle"}, app, name, persona, concurrency, memory, tasks, cpu},
-           update},
-          {"agent network",
-           "Show or change where an agent may connect",
-           {agent,
-            {"--mode", optional, "auto opens public hosts; none opens only those allowed"},
-            {"--allow", repeated, "HOST, HOST:PORT, *.DOMAIN or localhost:PORT"},
-            {"--remove", repeated, "Take a host off the list"}},
-           network},
-          {"agent default", "Make an agent the default responder and worker", {agent}, make_default},
-          {"agent exec",
-           "Run a command in an agent's sandbox, passing its streams and exit code",
-           {agent, {"COMMAND", words, "The command, after --"}},
-           exec_in_sandbox},
-          {"agent delete", "Delete an agent", {agent}, remove}};
+  return {
+      {"agent", "A project's agents"},
+      {"agent create",
+       "Create an agent, with its own OS user",
+       {{"HANDLE", required, "Such as reviewer"}, app, name, persona, tools, concurrency, memory, tasks, cpu},
+       create},
+      {"agent list", "List the agents", {}, list},
+      {"agent show", "Show an agent's rights and persona", {agent}, show},
+      {"agent update",
+       "Change an agent",
+       {agent, {"--handle", optional, "Its new handle"}, app, name, persona, tools, concurrency, memory, tasks, cpu},
+       update},
+      {"agent network",
+       "Show or change where an agent may connect",
+       {agent,
+        {"--mode", optional, "auto opens public hosts; ask raises a card for each; none opens only those allowed"},
+        {"--allow", repeated, "HOST, HOST:PORT, *.DOMAIN or localhost:PORT"},
+        {"--remove", repeated, "Take a host off the list"}},
+       network},
+      {"agent default", "Make an agent the default responder and worker", {agent}, make_default},
+      {"agent exec",
+       "Run a command in an agent's sandbox, passing its streams and exit code",
+       {agent, {"COMMAND", words, "The command, after --"}},
+       exec_in_sandbox},
+      {"agent delete", "Delete an agent", {agent}, remove}};
 }
 
 }  // namespace karsa::cli

@@ -8,8 +8,7 @@ namespace karsa::cli {
 namespace {
 
 int call(Invocation& invocation) {
-  auto params = invocation.has("JSON") ? parse_json(text_argument(invocation.value("JSON")), "the argument JSON")
-                                       : json::object{};
+  auto params = invocation.has("JSON") ? invocation.parsed("JSON") : json::object{};
   if (!params.is_object()) fail(Reason::invalid, "the params must be a JSON object");
   // Server-wide ops work without a project; if this is not one, the missing project is the cause to report.
   std::optional<Error> no_project;
@@ -32,7 +31,8 @@ std::string cell(std::string_view text) {
 std::string type_of(JsonView schema) {
   std::vector<std::string> choices;
   for (const JsonView choice : schema["enum"].items()) choices.push_back(fmt::format("`{}`", choice.text()));
-  return choices.empty() ? schema["type"].string() : fmt::format("{}", fmt::join(choices, ", "));
+  if (!choices.empty()) return fmt::format("{}", fmt::join(choices, ", "));
+  return schema["type"] ? schema["type"].string() : "any";
 }
 
 void add_rows(std::string& table, JsonView schema, const std::string& prefix) {
@@ -72,6 +72,19 @@ std::string describe_commands() {
   return text;
 }
 
+// Who may call an op and what is at stake, where that is not the usual.
+std::string remarks_on(JsonView op) {
+  std::vector<std::string> remarks;
+  if (op["access"] == "consent") {
+    remarks.emplace_back("an agent's call waits for approval");
+  } else if (op["access"] != "members") {
+    remarks.push_back(op["access"].string() + " only");
+  }
+  if (is_one_of(op["class"].text(), {"send", "finance", "destroy"}))
+    remarks.push_back(fmt::format("class `{}`", op["class"].text()));
+  return remarks.empty() ? "" : fmt::format(" ({})", fmt::join(remarks, "; "));
+}
+
 // The five ops of a collection differ only in name, so their params are given once.
 std::string describe_api(JsonView api) {
   std::map<std::string, std::vector<std::string>> verbs;
@@ -79,7 +92,7 @@ std::string describe_api(JsonView api) {
   std::string others;
   for (const JsonView op : api["ops"].items()) {
     const auto parts = split(op["name"].text(), '/');
-    const auto who = op["access"] == "members" ? "" : fmt::format(" ({} only)", op["access"].text());
+    const auto who = remarks_on(op);
     if (op["collection"]) {
       verbs[op["collection"].string()].push_back(fmt::format("`{}`{}", parts.back(), who));
       if (op["collection"] == "secret") shared[std::string(parts.back())] = op["params"];
@@ -88,12 +101,13 @@ std::string describe_api(JsonView api) {
                             table_of("Param", op["params"]));
     }
   }
-  std::string text = "\n## Ops of every collection\n\nOnly secrets take `value`.\n";
+  std::string text = "\n## Ops of every collection\n\nOnly secrets and notifiers take `value`.\n";
   for (const auto& [verb, params] : shared)
     text += fmt::format("\n### karsa/COLLECTION/{}\n{}", verb, table_of("Param", params));
   text += "\n## Collections\n";
   for (const JsonView collection : api["collections"].items()) {
-    text += fmt::format("\n### {}\n\n{}\n\nOps: {}.\n{}", collection["name"].text(), collection["help"].text(),
+    const auto name = collection["name"] == "*" ? "A project's own collections" : collection["name"].text();
+    text += fmt::format("\n### {}\n\n{}\n\nOps: {}.\n{}", name, collection["help"].text(),
                         fmt::join(verbs[collection["name"].string()], ", "), table_of("Field", collection["fields"]));
   }
   return text + "\n## Other ops\n" + others;

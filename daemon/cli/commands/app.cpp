@@ -1,6 +1,4 @@
 // karsa app …
-#include <poll.h>
-
 #include "cli/commands/commands.hpp"
 
 namespace karsa::cli {
@@ -12,14 +10,10 @@ json::value check_app(Invocation& invocation, std::string_view id) {
 
 // A setting is a number where its default is one. An empty value restores the default.
 json::object read_settings(const Invocation& invocation, JsonView defaults) {
-  json::object config;
-  for (const auto& pair : invocation.values("--set")) {
-    const auto equals = pair.find('=');
-    if (equals == std::string::npos) throw UsageError("--set takes KEY=VALUE");
-    const auto key = trim(std::string_view(pair).substr(0, equals));
-    const auto value = pair.substr(equals + 1);
-    const auto number = defaults[key].value().is_number() ? to_number<int64_t>(trim(value)) : std::nullopt;
-    config[key] = value.empty() ? json::value() : number ? json::value(*number) : json::value(value);
+  auto config = invocation.pairs("--set");
+  for (auto& [key, value] : config) {
+    const auto number = to_number<int64_t>(trim(JsonView(value).text()));
+    if (number && defaults[key].value().is_number()) value = *number;
   }
   return config;
 }
@@ -38,10 +32,9 @@ json::value enable_app(Invocation& invocation, std::string_view id) {
             rpc_body("karsa/app/enable", {{"id", id}}));
   ProgressLine progress;
   for (;;) {
-    std::array watched{pollfd{http.fd(), POLLIN, 0}, pollfd{feed.fd(), POLLIN, 0}};
-    if (!feed.has_unread())
-      check(retry_interrupted([&] { return ::poll(watched.data(), watched.size(), -1); }), "wait for Karsa");
-    if (watched[0].revents != 0) return result_of(http.receive());
+    const auto readable = feed.wait(http.fd());
+    if (readable.other) return result_of(http.receive());
+    if (!readable.events) continue;
     for (const JsonView event : feed.read()) {
       if (event["type"] != "karsa/app/progress") continue;
       const auto megabytes = event["payload"]["bytes"].integer() / 1'000'000;
@@ -78,7 +71,6 @@ int install(Invocation& invocation) {
   const auto installed = invocation.call("karsa/package/install",
                                          {{"package", name}, {"as", invocation.param("--as")}, {"config", config}});
   const auto id = JsonView(installed)["id"].string();
-  if (invocation.has("--set")) configure_app(invocation, id);
   const auto missing_key = ask_for_key(invocation, id);
   enable_app(invocation, id);
   const auto app = check_app(invocation, id);

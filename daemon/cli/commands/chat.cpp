@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "cli/commands/awaited.hpp"
+#include "cli/commands/cards.hpp"
 #include "cli/commands/commands.hpp"
 
 namespace karsa::cli {
@@ -32,9 +33,12 @@ class Answers {
       fail(Reason::not_found, "the message was deleted");
     const auto message = message_in(event);
     const auto fields = message["frontmatter"];
+    if (fields["_task_id"]) return std::nullopt;
     if (awaited_.settle(message) || (!woke_someone_ && fields["reply_to"] == posted_id_)) {
       print_answer(message);
       if (awaited_.empty()) return code_;
+    } else if (fields["kind"] == "card") {
+      print_card(message);
     } else if (fields["kind"] == "notice") {
       progress_.clear();
       warn(message["body"].text());
@@ -56,6 +60,13 @@ class Answers {
     } else if (!printed) {
       say(text);
     }
+    mark_chat_read(invocation_, fields["chat_id"].text());
+  }
+
+  void print_card(JsonView message) {
+    progress_.clear();
+    const auto card = invocation_.call("karsa/approval/get", {{"id", message["frontmatter"]["_approval_id"].text()}});
+    write_raw(stderr, framed_card(card, how_to_decide(card), stderr) + "\n");
   }
 
   Invocation& invocation_;
@@ -132,6 +143,12 @@ json::value open_chat(Invocation& invocation) {
   const auto which = invocation.value("CHAT");
   if (!which.empty() && !which.starts_with('@')) return invocation.call("karsa/chat/get", {{"id", which}});
   return invocation.call("karsa/chat/open", {{"agent", invocation.param("CHAT")}, {"fresh", invocation.has("--new")}});
+}
+
+void mark_chat_read(Invocation& invocation, std::string_view chat) try {
+  if (!invocation.endpoint().is_sandbox()) invocation.call_server("karsa/notification/read", {{"chat_id", chat}});
+} catch (const Error&) {
+  return;  // the reply has been shown; at worst it is in the inbox too
 }
 
 Commands chat_commands() {

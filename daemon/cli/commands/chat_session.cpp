@@ -1,8 +1,7 @@
 // karsa chat
-#include <poll.h>
-
 #include "cli/chat_screen.hpp"
 #include "cli/commands/awaited.hpp"
+#include "cli/commands/chat_cards.hpp"
 #include "cli/commands/commands.hpp"
 
 namespace karsa::cli {
@@ -11,6 +10,7 @@ namespace {
 constexpr int kHistoryMessages = 30;
 constexpr std::string_view kIndent = "  ";
 constexpr std::string_view kHelp =
+    "/task TEXT [when: TIME] asks for a task; /approve, /always, /reject, /never and /answer TEXT decide a card; "
     "/reset has the agents forget this chat, /cancel ends their turns, /quit or Ctrl-D leaves. Alt-Enter starts a new "
     "line.";
 
@@ -29,17 +29,16 @@ class ChatSession {
         chat_(std::move(chat)),
         id_(JsonView(chat_)["id"].string()),
         handles_(invocation),
+        cards_(invocation, id_),
         feed_(invocation.endpoint(), invocation.project(), id_) {}
 
   void run() {
     show_history();
     while (!leaving_ && !(screen_.input_ended() && (screen_.is_interactive() || awaited_.empty()))) {
-      std::array watched{pollfd{feed_.fd(), POLLIN, 0}, pollfd{screen_.input_ended() ? -1 : STDIN_FILENO, POLLIN, 0}};
-      if (!feed_.has_unread())
-        check(retry_interrupted([&] { return ::poll(watched.data(), watched.size(), -1); }), "wait");
-      const auto lines = watched[1].revents != 0 ? screen_.read() : std::vector<std::string>{};
+      const auto readable = feed_.wait(screen_.input_ended() ? -1 : STDIN_FILENO);
+      const auto lines = readable.other ? screen_.read() : std::vector<std::string>{};
       for (const auto& line : lines) submit(trim(line));
-      const auto events = watched[0].revents != 0 || feed_.has_unread() ? feed_.read() : std::vector<json::value>{};
+      const auto events = readable.events ? feed_.read() : std::vector<json::value>{};
       for (const auto& event : events) handle(event);
       draw();
     }
@@ -60,7 +59,16 @@ class ChatSession {
   }
 
   void submit(std::string_view line) try {
-    if (line == "/quit" || line == "/exit") {
+    const auto task = std::exchange(task_without_time_, {});
+    const auto word = line.substr(0, line.find_first_of(" \n"));
+    const auto rest = trim(line.substr(word.size()));
+    if (!task.empty() && !line.starts_with('/')) {
+      post_task(task, line);
+    } else if (word == "/task") {
+      begin_task(rest);
+    } else if (ChatCards::is_command(word)) {
+      if (const auto outcome = cards_.decide(word, rest); !outcome.empty()) print_at_margin(outcome);
+    } else if (line == "/quit" || line == "/exit") {
       leaving_ = true;
     } else if (line == "/help") {
       screen_.print(styled(kHelp, Style::dim));
@@ -76,6 +84,20 @@ class ChatSession {
     }
   } catch (const Error& error) {
     screen_.print(styled(error.what(), Style::red));
+  }
+
+  void begin_task(std::string_view text) {
+    constexpr std::string_view kMark = " when:";
+    const auto mark = replace_all(to_lower(text), "\n", " ").rfind(kMark);
+    if (text.empty()) fail(Reason::invalid, "Say what is to be done, as in /task Check the leads when: every morning");
+    if (mark != std::string::npos) return post_task(trim(text.substr(0, mark)), trim(text.substr(mark + kMark.size())));
+    if (!screen_.is_interactive()) return post_task(text, "");
+    task_without_time_ = text;
+    screen_.print(styled("When? Such as \"tomorrow 9am\" or \"every Monday\"; Enter for now.", Style::dim));
+  }
+
+  void post_task(std::string_view text, std::string_view when) {
+    post(fmt::format("New task: {}\nWhen: {}", text, when.empty() ? "now" : when));
   }
 
   // In a standing chat, what is not addressed to another agent goes to the one that the chat is with.
@@ -100,20 +122,30 @@ class ChatSession {
 
   void show(JsonView message) {
     const auto fields = message["frontmatter"];
-    const auto& speaker = handles_.of(fields["_created_by"]);
+    const auto task = fields["_task_id"].string();
+    const auto speaker = handles_.of(fields["_created_by"]) + (task.empty() ? "" : " on " + task);
     const auto run_id = fields["_run_id"].string();
     awaited_.settle(message);
     if (fields["kind"] == "progress") {
+      if (!task.empty()) return;  // only its report belongs to the conversation
       auto& run = live_[run_id];
       run.speaker = speaker;
       run.progress = message["body"].text();
       return;
     }
     auto ended = live_.extract(run_id);
-    if (!shown_.insert(message["id"].string()).second || invocation_.printed_json(message.value())) return;
+    if (!shown_.insert(message["id"].string()).second) return;
+    shows_news_ = shows_news_ || fields["kind"] == "reply" || fields["kind"] == "error";
+    const auto card = fields["kind"] == "card" ? cards_.present(message) : "";
+    if (invocation_.printed_json(message.value())) return;
+    card.empty() ? print_message(speaker, message, ended ? &ended.mapped() : nullptr) : print_at_margin(card);
+  }
+
+  void print_message(const std::string& speaker, JsonView message, const LiveRun* ended) {
+    const auto fields = message["frontmatter"];
     auto body = message["body"].text();
-    if (ended) {
-      auto& run = ended.mapped();
+    if (ended != nullptr) {
+      const auto& run = *ended;
       print_text(speaker, std::string_view(run.streamed).substr(run.printed), Style::plain);
       // What has been streamed is not shown twice.
       if (const auto said = trim(run.streamed); !said.empty() && trim(body).ends_with(said))
@@ -141,20 +173,17 @@ class ChatSession {
     }
   }
 
-  // Only names stand at the margin, so no text can pass itself off as another speaker.
+  // Only names and cards stand at the margin, so no text can pass itself off as another speaker, or as a card.
   void print_text(const std::string& speaker, std::string_view text, Style style) {
     if (text.empty()) return;
     if (std::exchange(last_speaker_, speaker) != speaker) screen_.print(styled(speaker, Style::bold));
     const auto columns = screen_.is_interactive() ? text_columns() : SIZE_MAX;
-    const auto safe = replace_all(printable(text), "\t", "    ");
-    for (auto line : split(safe, '\n')) {
-      do {
-        const auto space = line.size() > columns ? line.rfind(' ', columns) : std::string_view::npos;
-        const auto row = first_bytes(line, std::min(space, columns));
-        screen_.print(std::string(kIndent) + styled(row, style));
-        line.remove_prefix(row.size() + (space == std::string_view::npos ? 0 : 1));
-      } while (!line.empty());
-    }
+    for (const auto& row : wrapped(text, columns)) screen_.print(std::string(kIndent) + styled(row, style));
+  }
+
+  void print_at_margin(std::string_view lines) {
+    last_speaker_.clear();
+    screen_.print(lines);
   }
 
   static size_t text_columns() { return std::max<size_t>(terminal_columns(stdout), 20) - kIndent.size() - 1; }
@@ -167,18 +196,22 @@ class ChatSession {
     }
     screen_.set_status(status.empty() ? "" : styled(one_line(status, terminal_columns(stdout) - 1), Style::dim));
     screen_.draw();
+    if (std::exchange(shows_news_, false)) mark_chat_read(invocation_, id_);
   }
 
   Invocation& invocation_;
   json::value chat_;
   std::string id_;
   Handles handles_;
+  ChatCards cards_;
   EventFeed feed_;
   ChatScreen screen_;
   Awaited awaited_;
   std::map<std::string, LiveRun, std::less<>> live_;
   std::set<std::string> shown_;
   std::string last_speaker_;
+  std::string task_without_time_;
+  bool shows_news_ = false;
   bool leaving_ = false;
 };
 

@@ -13,11 +13,36 @@ Commands agent_commands();
 Commands chat_commands();
 Commands run_commands();
 Commands api_commands();
+Commands agent_rights_commands();
+Commands memory_commands();
+Commands connection_commands();
+Commands task_commands();
+Commands task_calendar_commands();
+Commands today_commands();
+Commands top_commands();
+Commands inbox_commands();
+Commands notify_commands();
+Commands file_commands();
+Commands approval_commands();
+Commands usage_commands();
+Commands audit_commands();
+Commands event_commands();
+Commands fn_commands();
+Commands subscriber_commands();
+Commands ingress_commands();
+Commands sql_commands();
 
 int exec_in_sandbox(Invocation& invocation);
 int chat_interactively(Invocation& invocation);
 // The chat that the argument CHAT names.
 json::value open_chat(Invocation& invocation);
+
+// Marks the person's notifications from a chat as read.
+void mark_chat_read(Invocation& invocation, std::string_view chat);
+// With a feed, it goes on until the run ends.
+void print_transcript(Invocation& invocation, const std::string& run, EventFeed* feed);
+// The caller's own user id.
+std::string caller_id(Invocation& invocation);
 
 // Handles by id, such as "@reviewer".
 class Handles {

@@ -79,6 +79,15 @@ fs::path own_folder(const std::string& given) {
   return folder;
 }
 
+void offer_personal_folders(Invocation& invocation, std::string_view project) {
+  if (!invocation.can_ask() || invocation.has("--json") || ::getuid() == 0) return;
+  const auto me = invocation.call_in(project, "karsa/user/get", {{"id", caller_id(invocation)}});
+  if (JsonView(me)["frontmatter"]["_personal_folders"]) return;
+  const bool agrees =
+      ask_yes_or_no("Let agents read your desktop, documents and downloads, in projects that are yours alone?", false);
+  invocation.call_server("karsa/user/personal-folders", {{"agree", agrees}});
+}
+
 int add(Invocation& invocation) {
   const auto folder = own_folder(invocation.value("DIR")).string();
   const auto mine = invocation.list_all("project");
@@ -94,6 +103,7 @@ int add(Invocation& invocation) {
   });
   const auto project = JsonView(result)["frontmatter"];
   for (const JsonView warning : project["_warnings"].items()) warn("warning: " + warning.string());
+  offer_personal_folders(invocation, project["_slug"].text());
   // The working folder's project comes before the one just added.
   const auto slug = project["_slug"].text();
   const auto which = invocation.project() == slug ? "" : fmt::format(" -p {}", slug);

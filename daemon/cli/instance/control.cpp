@@ -42,7 +42,7 @@ json::value start_instance(const Layout& layout, Presence presence) {
 
 bool stop_instance(const Layout& layout) {
   if (!systemd_runs(layout)) return stop_supervised(layout);
-  if (systemctl("stop", {"karsa-privhelper.service", "karsa-keyring.service"}) != 0) {
+  if (systemctl("stop", {"karsa-privhelper.service", "karsa-keyring.service", "karsa-ingress.socket"}) != 0) {
     fail(Reason::unavailable, "Karsa did not stop; `journalctl -u karsa` has the cause");
   }
   return true;
