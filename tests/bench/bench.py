@@ -1,5 +1,6 @@
 """Karsa beside its peers, in one run. Sides take turns, so that both meet the same noise. Start it with `run`."""
 
+import importlib
 import json
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from statistics import median
 import registry
 from bare import BARE
 from karsa import BUILD, HARNESSES, KEY, SCRATCH, Client, Instance, User, processes, programs
+from measuring import in_turns, report
 from model import Model
 
 ROUNDS = 10
@@ -21,18 +23,6 @@ def starts(count, pause_ms, words, options):
         shutil.copy(BUILD / "tests/karsa-bench-start", timer)
     output = subprocess.check_output([timer, *map(str, [count, pause_ms, *words])], **options)
     return [int(line) / 1e6 for line in output.split()]
-
-
-def in_turns(rounds, *sides):
-    times = [[] for _ in sides]
-    for _ in range(rounds):
-        for kept, side in zip(times, sides):
-            kept += side()
-    return times
-
-
-def report(work, ours, peer_name, peer, verdict):
-    print(f"| {work} | {ours:.2f} ms | {peer_name} | {peer:.2f} ms | {verdict} |", flush=True)
 
 
 def sandbox(me):
@@ -171,6 +161,9 @@ def main(chosen):
     for app in HARNESSES:
         if not chosen or app in chosen:
             follow_up(me, app)
+    for name in ("tasks", "proxy", "audit", "automation"):
+        if not chosen or name in chosen:
+            importlib.import_module(name).measure(me)
     instance.stop()
 
 

@@ -2,6 +2,7 @@
 
 The newest user text decides the answer:
   RUN{command}   call the harness's shell tool, then reply "ran: <output>"
+  TOOL{name json}  call that tool of Karsa's through MCP, then reply "ran: <result>"
   SAY{text}      reply with the text (several are joined)
   RECALL         reply with every WORD{...} in the conversation so far
   anything else  reply "ok"
@@ -47,7 +48,7 @@ def history(body):
 
 
 def decide(body):
-    """Returns ("run", command) or ("say", text)."""
+    """Returns ("run", command), ("tool", "name json") or ("say", text)."""
     past = list(history(body))
     answered = max((at for at, (role, _) in enumerate(past) if role in ("assistant", "call")), default=-1)
     fresh = past[answered + 1 :]
@@ -56,6 +57,8 @@ def decide(body):
     outputs = [text for role, text in fresh if role == "tool"]
     if outputs and "RECALL" not in asked:
         return "say", " ".join(["ran:", *outputs, *said])
+    if tools := re.findall(r"TOOL\{(\w+ .*?\})\}(?=\s|$)", asked, re.S):
+        return "tool", tools[-1]
     if commands := re.findall(r"RUN\{(.*?)\}(?=\s|$)", asked, re.S):
         return "run", commands[-1]
     if "RECALL" in asked:
@@ -89,6 +92,10 @@ def messages_events(body, action, text):
     if action == "run":
         block = {"type": "tool_use", "id": f"toolu_{next(ids)}", "name": "Bash", "input": {}}
         deltas = [{"type": "input_json_delta", "partial_json": json.dumps({"command": text})}]
+    elif action == "tool":
+        name, arguments = text.split(" ", 1)
+        block = {"type": "tool_use", "id": f"toolu_{next(ids)}", "name": f"mcp__karsa__{name}", "input": {}}
+        deltas = [{"type": "input_json_delta", "partial_json": arguments}]
     else:
         block = {"type": "text", "text": ""}
         deltas = [{"type": "text_delta", "text": piece} for piece in pieces(text)]
@@ -98,10 +105,17 @@ def messages_events(body, action, text):
     yield {"type": "content_block_stop", "index": 0}
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": "tool_use" if action == "run" else "end_turn"},
+        "delta": {"stop_reason": "end_turn" if action == "say" else "tool_use"},
         "usage": {"output_tokens": OUTPUT},
     }
     yield {"type": "message_stop"}
+
+
+def codex_tool_call(body, name, arguments):
+    if body.get("tools"):
+        return {"type": "function_call", "namespace": "mcp__karsa", "name": name, "arguments": arguments}
+    code = f"text((await tools.mcp__karsa__{name}({arguments})).content[0].text)"
+    return {"type": "custom_tool_call", "name": "exec", "input": code}
 
 
 def responses_events(body, action, text):
@@ -114,6 +128,8 @@ def responses_events(body, action, text):
         for piece in pieces(text):
             yield {"type": "response.output_text.delta", "item_id": item["id"], "delta": piece}
         item = item | {"content": [{"type": "output_text", "text": text}]}
+    elif action == "tool":
+        item = {"call_id": f"call_{number}"} | codex_tool_call(body, *text.split(" ", 1))
     elif any(tool.get("name") == "exec_command" for tool in body.get("tools") or []):
         item = {"type": "function_call", "call_id": f"call_{number}", "name": "exec_command", "arguments": arguments}
     else:  # Codex's code mode, where the one tool takes JavaScript
@@ -141,9 +157,11 @@ def completions_events(body, action, text):
         "type": "function",
         "function": {"name": "bash", "arguments": json.dumps({"command": text, "description": "scripted"})},
     }
-    for delta in [{"tool_calls": [call]}] if action == "run" else [{"content": piece} for piece in pieces(text)]:
+    if action == "tool":
+        call["function"] = dict(zip(("name", "arguments"), f"karsa_{text}".split(" ", 1)))
+    for delta in [{"tool_calls": [call]}] if action != "say" else [{"content": piece} for piece in pieces(text)]:
         yield chunk | {"choices": [{"index": 0, "delta": {"role": "assistant"} | delta}]}
-    reason = "tool_calls" if action == "run" else "stop"
+    reason = "stop" if action == "say" else "tool_calls"
     yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}
     yield chunk | {
         "choices": [],
@@ -182,7 +200,7 @@ class Handler(BaseHTTPRequestHandler):
         if not events:
             return self.fail(404, "no such route")
         self.start_stream()
-        action, text = ("say", "") if model.silent else decide(self.body)
+        action, text = ("say", "") if model.silent else model.decide(self.body)
         for event in events(self.body, action, text):
             if model.before_last_piece and json.dumps(pieces(text)[1]) in json.dumps(event):
                 model.before_last_piece()
@@ -223,7 +241,7 @@ class Model:
     `before_last_piece()` is called in the middle of a reply. While `silent`, replies are empty."""
 
     def __init__(self, key, certificate=None, port=0):
-        self.key, self.requests = key, []
+        self.key, self.requests, self.decide = key, [], decide
         self.intercept, self.before_last_piece, self.silent = None, None, False
         self.server = Server(("127.0.0.1", port), Handler)
         self.server.model = self

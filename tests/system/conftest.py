@@ -68,3 +68,11 @@ def model():
 @pytest.fixture(params=HARNESSES)
 def app(request, tools):
     return request.param
+
+
+@pytest.fixture
+def opt():
+    """An empty /opt, for a CLI of the test's own."""
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/opt"], check=True)
+    yield Path("/opt")
+    subprocess.run(["umount", "--lazy", "/opt"], check=True)

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,8 @@ def test_it_edits_replies_and_remembers_across_a_restart(start_own, model, app):
     assert {request["key"] for request in model.requests} == {KEY}
     for pid, *_ in processes():
         for part in ("environ", "cmdline"):
-            assert KEY.encode() not in Path(f"/proc/{pid}/{part}").read_bytes()
+            with suppress(FileNotFoundError, ProcessLookupError):  # a harness's short-lived children
+                assert KEY.encode() not in Path(f"/proc/{pid}/{part}").read_bytes()
     places = [
         me.instance.root,
         me.user.home,
@@ -226,15 +228,11 @@ def test_an_overflowed_conversation_starts_afresh_once(me, model, app):
     assert me.ask("SAY{fine}") == "fine"
 
 
-def test_a_cli_of_ones_own_under_opt_can_stand_in(me, model, tools):
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/opt"], check=True)
-    try:
-        shutil.copytree(next(tools.glob("claude-code-*")), "/opt/claude")
-        Path("/opt/claude").chmod(0o755)
-        me.install("claude-code", model, settings=["cli=/opt/claude/claude"])
-        assert me.ask("SAY{own}") == "own" and running("/opt/claude/claude")
-    finally:
-        subprocess.run(["umount", "--lazy", "/opt"], check=True)
+def test_a_cli_of_ones_own_under_opt_can_stand_in(me, model, tools, opt):
+    shutil.copytree(next(tools.glob("claude-code-*")), opt / "claude")
+    (opt / "claude").chmod(0o755)
+    me.install("claude-code", model, settings=["cli=/opt/claude/claude"])
+    assert me.ask("SAY{own}") == "own" and running("/opt/claude/claude")
     assert "under /usr or /opt" in me.run("app", "configure", "claude-code", "--set", "cli=/home/x", code=1).stderr
 
 

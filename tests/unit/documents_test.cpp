@@ -109,7 +109,7 @@ TEST_F(Documents, Refusals) {
       {"chat/list", R"({"limit": 1001})", "1 to 1000"},
       {"chat/list", R"({"order": "title; drop"})", "`order` is one field"},
       {"user/update", R"({"id": "shell", "patch": {"network": {"mod": "none"}}})", "unknown field `network.mod`"},
-      {"user/update", R"({"id": "shell", "patch": {"network": {"mode": "open"}}})", "one of: auto, none"},
+      {"user/update", R"({"id": "shell", "patch": {"network": {"mode": "open"}}})", "one of: auto, ask, none"},
       {"user/update", R"({"id": "shell", "patch": {"network": {"allow": ["https://a.b"]}}})", "is not a host"},
       {"user/update", R"({"id": "shell", "patch": {"wake": "fn_x"}})", "must be the runner of an app"},
       {"user/create", R"({"frontmatter": {"_slug": "ann"}})", "@ann exists already"},

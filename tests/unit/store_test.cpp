@@ -1,3 +1,4 @@
+#include "features/automation/matching.hpp"
 #include "store/migrations.hpp"
 #include "tests/unit/fixture.hpp"
 
@@ -66,6 +67,28 @@ TEST(Migrations, AppendAfterABackupAndAllOrNothing) {
   EXPECT_EQ(database.integer("PRAGMA user_version"), 2);
   EXPECT_EQ(Database(folder / "db.format-1", Database::Mode::reader).integer("SELECT x FROM a"), 7);
   EXPECT_THAT(error_of([&] { migrate(database, file, std::span(steps).first(1)); }), HasSubstr("newer Karsa"));
+}
+
+TEST(Migrations, FormatOneOpensWithItsWorkAndHistory) {
+  const TemporaryFolder folder;
+  {
+    Database old(folder / "db", Database::Mode::writer);
+    migrate(old, folder / "db", migrations().first(1));
+    old.run_script(R"(
+      INSERT INTO document (id, project, collection, frontmatter, body) VALUES
+        ('msg_1', 'proj_1', 'message', '{"_rev": 1}', 'hello'),
+        ('sub_1', 'proj_1', 'subscriber', '{"user": "user_1", "notify": "chat", "run_mode": "running",
+          "matches": [{"type": "karsa/message/created", "attrs": {"to": "@a"}}]}', '');
+      INSERT INTO event (project, type, payload, created_at) VALUES ('proj_1', 'karsa/message/created',
+        '{"id": "msg_1", "frontmatter": {"_rev": 1, "to": ["user_1"]}, "body": ""}', 1);
+      INSERT INTO conversation (agent, chat, session) VALUES ('user_1', 'chat_1', 'kept'))");
+  }
+  Store(folder / "db", system_time).read_here([](Transaction& tx) {
+    const auto event = events_after(tx.db, ProjectId("proj_1"), Cursor{}).at(0);
+    EXPECT_EQ(JsonView(event.payload)["body"].text(), "hello");
+    EXPECT_EQ(subscribers_to(tx.db, event).size(), 1);
+    EXPECT_THAT(tx.db.strings("SELECT session FROM conversation WHERE thread = 'chat_1'"), ElementsAre("kept"));
+  });
 }
 
 }  // namespace

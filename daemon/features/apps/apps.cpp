@@ -234,6 +234,7 @@ struct CheckApp {
     json::array agents;
     for (const auto& agent :
          list_documents(db, {in_collection(call.project, "user").also(field_is("wake", app["wake"].text()))})) {
+      if (agent["_outside"]) call.outside_source = "an agent that was written from outside text";
       agents.push_back(json::object{{"id", agent.id},
                                     {"name", agent["name"].value()},
                                     {"slug", agent.slug()},
