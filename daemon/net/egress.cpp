@@ -51,11 +51,13 @@ std::string head_for_origin(const HttpRequest& request, const boost::urls::url_v
 
 Task<> Egress::connect(Destination destination) {
   const auto& pass = visit_->pass();
+  const bool can_ask = pass.network.mode == NetworkMode::ask && !pass.network.may_look_up(destination) &&
+                       !destination.is_loopback() && classify_address(destination.host) != AddressKind::internal;
   try {
+    if (can_ask) fail(Reason::forbidden, "it needs a person's yes, and Karsa is asking for one");
     if (!pass.network.may_look_up(destination))
-      fail(Reason::forbidden, "{}",
-           pass.network.mode == NetworkMode::ask ? "it needs a person's yes, and Karsa is asking for one"
-                                                 : "this agent's network mode is `none`");
+      fail(Reason::forbidden, "this agent's network mode is `{}`",
+           pass.network.mode == NetworkMode::ask ? "ask" : "none");
     auto dialling = dialer_.dial(destination, pass.caller ? pass.caller->user.str() : "job",
                                  [&](AddressKind kind) { return pass.network.may_dial(destination, kind); });
     auto dialled = co_await std::move(dialling);
@@ -66,7 +68,6 @@ Task<> Egress::connect(Destination destination) {
   } catch (const Error& error) {
     if (error.reason() != Reason::forbidden)
       fail(Reason::unavailable, "cannot reach {}: {}", destination.text(), error.what());
-    const bool can_ask = pass.network.mode == NetworkMode::ask && !pass.network.may_look_up(destination);
     const auto reason =
         fmt::format("Karsa blocked {}: {}. {}", destination.text(), error.what(),
                     can_ask ? "End your turn to hear the answer."

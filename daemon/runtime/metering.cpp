@@ -18,7 +18,7 @@ void Metering::clear(const Tokens& at_most, TrafficObserver::Cleared then) {
 // In one commit with what the run has used so far.
 void Metering::ask(Ticket ticket) {
   auto& request = requests_->at(ticket);
-  request.is_waiting = false;
+  request.is_waiting = request.may_fit_now = false;
   const auto clearance = std::make_shared<Clearance>();
   recorder_.flush(
       [clearance, run = run_, ticket, key = key_, at_most = amount_of(request.at_most, price_)](Transaction& tx) {
@@ -38,6 +38,7 @@ void Metering::answered(Ticket ticket, Clearance clearance) {
     if (clearance == Clearance::go) recorder_.report().settled[static_cast<int64_t>(ticket)] = {};
     return;
   }
+  if (clearance == Clearance::wait && request->second.may_fit_now) return ask(ticket);
   request->second.is_waiting = clearance == Clearance::wait;
   if (clearance != Clearance::wait)
     std::exchange(request->second.then, nullptr)(clearance == Clearance::go ? ticket : Ticket{});
@@ -64,7 +65,8 @@ void Metering::settle(Ticket ticket) {
 }
 
 void Metering::ask_again() {
-  for (const auto& [ticket, request] : *requests_) {
+  for (auto& [ticket, request] : *requests_) {
+    request.may_fit_now = true;
     if (request.is_waiting) ask(ticket);
   }
 }

@@ -28,6 +28,7 @@ class Metering {
     TrafficObserver::Cleared then;  // null once it has gone out
     Tokens used;
     bool is_waiting = false;
+    bool may_fit_now = false;  // a reservation has ended since it asked
   };
   using Requests = std::map<Ticket, Request>;
 

@@ -83,11 +83,11 @@ std::shared_ptr<ActiveRun> Runner::exec(const Document& run, std::vector<std::st
 void Runner::run_changed(const Document& run) {
   if (is_running(run)) {
     const auto active = active_.find(RunId(run.id));
-    if (active == active_.end() || !cause_of(run).outside || !marked_.insert(active->first).second) return;
+    if (active == active_.end() || active->second->placement().is_marked || !cause_of(run).outside ||
+        !marked_.insert(active->first).second)
+      return;
     // What cannot move to another sandbox stays, and its way out narrows.
-    auto standing = active->second->placement();
-    standing.is_marked = true;
-    if (const auto allowed = current_placement(standing)) active->second->change_policy(allowed->reach.network);
+    active->second->change_policy(network_under_mark(active->second->placement()));
     return active->second->marked();
   }
   marked_.erase(RunId(run.id));
@@ -107,20 +107,26 @@ std::optional<Placement> Runner::current_placement(const Placement& held) {
   return allowed;
 }
 
+NetworkPolicy Runner::network_under_mark(Placement held) {
+  held.is_marked = true;
+  return current_placement(held).value_or(Placement{}).reach.network;
+}
+
 // Network rules change under a running sandbox. A folder cannot be taken out of one, so the sandbox goes.
 void Runner::apply_rights(const std::function<bool(const Placement&)>& affected) {
   for (auto* pool : {&warm_, &warm_fns_})
     pool->kill_if([&](const Placement& held) { return affected(held) && current_placement(held) != held; });
   for (const auto& [id, run] : active_) {
     if (!affected(run->placement())) continue;
-    const auto allowed = current_placement(run->placement());
+    auto allowed = current_placement(run->placement());
+    if (allowed && marked_.contains(id)) allowed->reach.network = network_under_mark(*allowed);
     if (allowed && !holds_revoked_folder(run->placement(), *allowed)) {
-      auto standing = *allowed;
-      standing.is_marked = standing.is_marked || marked_.contains(id);
-      run->change_policy(
-          (standing == *allowed ? *allowed : current_placement(standing).value_or(Placement{})).reach.network);
+      run->change_policy(allowed->reach.network);
     } else {
-      run->abort(RunStatus::cancelled, "a folder that it held was taken away. Send the message again.");
+      // A task's next attempt gets the rights that are left.
+      const bool is_task = run->placement().is_for_a_task();
+      run->abort(is_task ? RunStatus::failed : RunStatus::cancelled,
+                 fmt::format("a folder that it held was taken away.{}", is_task ? "" : " Send the message again."));
     }
   }
 }

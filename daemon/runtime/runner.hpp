@@ -32,6 +32,7 @@ class Runner {
   void end_all();
   void apply_rights(const std::function<bool(const Placement&)>& affected);
   std::optional<Placement> current_placement(const Placement& held);
+  NetworkPolicy network_under_mark(Placement held);
 
   const Context& context_;
   Workers launching_{16};
@@ -40,7 +41,7 @@ class Runner {
   HarnessSupply supply_;
   HarnessSupply fn_supply_;
   std::map<RunId, std::shared_ptr<ActiveRun>> active_;
-  std::set<RunId> marked_;  // of those
+  std::set<RunId> marked_;  // those that got the mark after they began
   std::function<void()> when_stopped_;
   Watch drain_deadline_;
 };

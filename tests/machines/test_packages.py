@@ -139,6 +139,26 @@ def test_confinement_holds_under_the_real_units(server):
     assert re.search(r"\b[1-9]\d+ passed in", output)
 
 
+def test_a_webhook_reaches_a_fn_its_table_and_a_task_under_the_real_units(server):
+    fn = """import { defineFn } from "@karsa/sdk";
+      defineFn(async ({ event }, karsa) => {
+        await karsa.op("sqldb/exec", { sql: "INSERT INTO seen VALUES (?)", params: [event.payload.body] });
+        await karsa.op("task/create", { frontmatter: { title: "touch hooked", status: "ready", assignee_id: "shell" } });
+      });"""
+    (server.root / "srv/note.ts").write_text(fn)
+    server.karsa("sql 'CREATE TABLE seen (body)'")
+    server.karsa("fn push /srv/note.ts --allow sqldb/exec --docdb task")
+    server.karsa("subscriber add --fn note --on karsa/ext/ingress")
+    url = json.loads(server.karsa("ingress create test --json"))["url"]
+    server.sh(f"curl -sSf {url} -d own")
+    server.wait_for("hooked")
+
+    server.sh("systemctl stop karsa; systemctl start karsa-ingress.socket")
+    server.sh(f"curl -sSf {url} -d held")
+    wait_until(lambda: server.karsa("sql 'SELECT body FROM seen'").split() == ["own", "held"])
+    server.sh("karsa stop; karsa start")
+
+
 def test_a_restart_drains_short_runs_resumes_long_ones_and_fails_no_call(server):
     server.sh("echo 'drain_seconds = 3' >> /etc/karsa/karsa.conf; systemctl restart karsa")
     long = server.start("karsa ask 'RUN{test -e once || (touch once; sleep 100)}'", "ann")

@@ -72,7 +72,8 @@ def test_an_agents_calls_carry_its_own_name_and_rights(me):
     )
     assert posted["frontmatter"]["_created_by"] == agent
     assert [run["trigger"] for run in me.runs()] == ["chat", "exec"]
-    assert "Nothing has happened yet" in as_agent(me, "user/update", id=agent, patch={"network": {"allow": ["localhost:22"]}})
+    wish = {"network": {"allow": ["example.org"]}}
+    assert "Nothing has happened yet" in as_agent(me, "user/update", id=agent, patch=wish)
     other = Client(me.instance, me.user).add_project()
     assert "you have no project" in me.inside(f"karsa -p {other.slug} chat list", code=1).stderr
     assert [project["id"] for project in as_agent(me, "project/list")] == [me.project["id"]]

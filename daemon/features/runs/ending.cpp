@@ -83,6 +83,7 @@ void drop_persons_work(Transaction& tx, const ProjectId& project, const Document
   // A turn may hold other people's messages too, and an interrupted one takes those up again.
   for (const auto& run : turns) finish_run(tx, RunId(run), {RunStatus::interrupted, reason});
   cancel_tasks(tx, project, field_is("_cause.person", person.id), reason);
+  block_tasks_assigned_to(tx, project, person);
   withdraw_cards(tx, project, field_is("cause.person", person.id));
   for (const auto& run : running_in(tx.db, project, field_is("_created_by", person.id)))
     finish_run(tx, RunId(run.id), {RunStatus::cancelled, reason});
