@@ -190,22 +190,30 @@ Task<> IngressServer::serve_request(Connection& connection) {
   if (hook->ingress["signature"]) co_await check_signature(*hook, request);
   if (auto challenge = challenge_in(request); !challenge.empty())
     co_return co_await connection.respond(http::status::ok, std::move(challenge), "text/plain");
-
   const auto delivery = delivery_id(request);
-  auto payload = to_payload(parts[2], std::move(request));
+  co_await record(hook->ingress, delivery, to_payload(parts[2], std::move(request)));
+  co_await connection.respond(http::status::accepted, "{}");
+}
+
+Task<> IngressServer::record(const Document& ingress, std::string_view delivery, json::object payload) {
   const auto most_bytes = (int64_t{settings_.max_events_mb} * 2 + 64) << 20U;
+  bool has_room = false;
   const auto commit = [&](auto done) {
     store_.write(
-        [&](Transaction& tx) { record_webhook(tx, hook->ingress, delivery, std::move(payload), most_bytes); },
+        [&](Transaction& tx) { has_room = record_webhook(tx, ingress, delivery, std::move(payload), most_bytes); },
         [done](const std::exception_ptr& thrown) { done(thrown ? std::optional(to_error(thrown)) : std::nullopt); });
   };
   const auto failure = co_await loop_.wait_for<std::optional<Error>>(commit);
+  if (!failure && has_room) co_return;
   if (failure && failure->reason() == Reason::not_found) no_such_hook();
-  if (failure) {
-    log(Severity::warning, fmt::format("a webhook was turned away: {}", failure->what()));
-    throw HttpError(http::status::service_unavailable, Reason::unavailable, "it could not be stored; try again later");
+  if (const auto now = std::chrono::steady_clock::now(); now >= next_warning_) {
+    next_warning_ = now + std::chrono::minutes(1);
+    log(Severity::warning,
+        fmt::format(
+            "webhooks are turned away: {}",
+            failure ? failure->what() : "too many events wait; see `karsa subscriber list`, or raise max_events_mb"));
   }
-  co_await connection.respond(http::status::accepted, "{}");
+  throw HttpError(http::status::service_unavailable, Reason::unavailable, "it could not be stored; try again later");
 }
 
 }  // namespace karsa

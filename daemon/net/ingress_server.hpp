@@ -38,6 +38,7 @@ class IngressServer : public Ingress {
   Task<> serve_request(Connection& connection);
   std::shared_ptr<Hook> find_hook(std::string_view uuid, std::string_view secret);
   Task<> check_signature(Hook& hook, const Webhook& request);
+  Task<> record(const Document& ingress, std::string_view delivery, json::object payload);
 
   AsioLoop& loop_;
   Store& store_;
@@ -48,6 +49,7 @@ class IngressServer : public Ingress {
   Watch accepting_;
   std::string address_;
   size_t connections_ = 0;
+  std::chrono::steady_clock::time_point next_warning_;
   Allowance allowance_;
   std::map<std::string, std::shared_ptr<Hook>, std::less<>> hooks_;
   Workers key_reader_{1};

@@ -77,7 +77,8 @@ void FnRun::finish(const Outcome& outcome, bool stays_warm) {
   auto harness = std::exchange(harness_, nullptr);
   if (!harness) return;
   harness->detach();
-  if (stays_warm && plan_.manifest->harness == Harness::node && harness->is_alive())
+  // Outside text in its memory must not meet a later call that lacks the mark.
+  if (stays_warm && !was_marked_midway_ && plan_.manifest->harness == Harness::node && harness->is_alive())
     return supply_.warm.park(std::move(harness));
   harness->kill();
 }

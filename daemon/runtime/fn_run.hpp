@@ -16,6 +16,7 @@ class FnRun : public ActiveRun, private HarnessObserver, public std::enable_shar
   const Placement& placement() const override { return plan_.placement; }
   void change_policy(const NetworkPolicy& network) override;
   void abort(RunStatus status, const std::string& reason) override { finish({status, reason}); }
+  void marked() override { was_marked_midway_ = !plan_.placement.is_marked; }
 
  private:
   void record(EntryKind kind, std::string text) override;
@@ -35,6 +36,7 @@ class FnRun : public ActiveRun, private HarnessObserver, public std::enable_shar
   std::shared_ptr<LiveHarness> harness_;
   Watch deadline_;
   bool finished_ = false;
+  bool was_marked_midway_ = false;
 };
 
 }  // namespace karsa

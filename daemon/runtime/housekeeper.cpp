@@ -8,7 +8,7 @@ namespace karsa {
 namespace {
 
 constexpr auto kNoteDelay = std::chrono::seconds(10);
-constexpr auto kPruningInterval = std::chrono::minutes(10);
+constexpr auto kPruningInterval = std::chrono::seconds(10);
 constexpr size_t kEventsBetweenPrunings = 2000;
 
 }  // namespace

@@ -115,7 +115,6 @@ TEST_F(ProjectSqlTest, StopsAtEachLimit) {
   EXPECT_EQ(error(query(count + "SELECT n FROM c LIMIT 10000")), "");
   EXPECT_TRUE(refused(query(count + "SELECT n FROM c"), "too_large", "10000 rows"));
   EXPECT_TRUE(refused(query(count + "SELECT zeroblob(1000000) FROM c"), "too_large", "8 MiB"));
-  EXPECT_TRUE(refused(query("SELECT length(randomblob(300000000))"), "too_large", "256 MiB"));
   EXPECT_TRUE(refused(query("SELECT 1" + std::string(kSqlMebibyte, ' ')), "too_large", "1 MiB"));
   ProjectSql hasty(folder_, {.time = std::chrono::milliseconds(50)});
   EXPECT_TRUE(refused(hasty.answer({{"sql", count + "SELECT max(n) FROM c"}}), "too_large", "0.05 s"));

@@ -3,6 +3,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
 #include "cli/commands/fn_types.hpp"
+#include "cli/commands/rights_text.hpp"
 #include "cli/commands/wording.hpp"
 
 namespace karsa::cli {
@@ -106,6 +107,13 @@ int logs(Invocation& invocation) {
   }
 }
 
+int network(Invocation& invocation) {
+  const auto policy = invocation.call("karsa/fn/network", {{"mode", invocation.param("--mode")},
+                                                           {"allow", invocation.list("--allow")},
+                                                           {"remove", invocation.list("--remove")}});
+  return invocation.report(policy, network_of(json::value(json::object{{"network", policy}})));
+}
+
 int types(Invocation& invocation) {
   const auto api = invocation.call_server("karsa/op/list");
   return invocation.report(api, sdk_declarations(api));
@@ -135,6 +143,12 @@ Commands fn_commands() {
            "Print the output of a fn's latest calls; with --json, one entry a line",
            {fn, {"-f,--follow", flag, "Go on as more come"}, {"-n,--limit", optional, "How many calls; 10 by default"}},
            logs},
+          {"fn network",
+           "Show or change where people's fns may connect",
+           {{"--mode", optional, "auto, ask or none, as for an agent"},
+            {"--allow", repeated, "HOST, HOST:PORT, *.DOMAIN or localhost:PORT"},
+            {"--remove", repeated, "Take a host off the list"}},
+           network},
           {"fn types", "Print TypeScript declarations for @karsa/sdk", {}, types},
           {"fn delete", "Delete a fn", {fn}, remove}};
 }

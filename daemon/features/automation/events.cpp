@@ -55,6 +55,9 @@ json::array make_schemas() {
   for (const auto* change : {"created", "deleted"})
     add(fmt::format("karsa/price/{}", change), "One of the project's prices.",
         {{"id"}, {"frontmatter", JsonType::object}, {"body"}});
+  for (const auto* change : {"created", "updated"})
+    add(fmt::format("karsa/service/{}", change), "The hidden user that people's fns run as.",
+        {{"id"}, {"frontmatter", JsonType::object}, {"body"}});
   add(kIngressEvent, "A webhook has arrived.",
       {{"ingress_id"},
        {"method"},

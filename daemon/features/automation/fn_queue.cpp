@@ -14,10 +14,14 @@ namespace {
 
 constexpr int64_t kMaxAttempts = 4;
 constexpr int64_t kMaxSubscriberCalls = 8;
-constexpr int64_t kMaxCalls = 24;
+constexpr int64_t kMaxDirectCalls = 16;
 
-int64_t calls_under_way(Database& db) {
-  return db.integer("SELECT count(*) FROM fn_call WHERE run > 'exec_' AND run < 'exec~'");
+enum class CalledBy { subscriber, op };
+
+// Each kind has places of its own, so that neither keeps the other waiting.
+int64_t calls_under_way(Database& db, CalledBy caller) {
+  return db.integer("SELECT count(*) FROM fn_call WHERE run > 'exec_' AND run < 'exec~' AND (subscriber IS NULL) = ?",
+                    {caller == CalledBy::op});
 }
 
 void wait_for_a_place(Transaction& tx, std::string_view subscriber) {
@@ -27,7 +31,10 @@ void wait_for_a_place(Transaction& tx, std::string_view subscriber) {
       {subscriber});
 }
 
-void hand_over(Transaction& tx, const Document& subscriber, int64_t pending, Cursor event, const Cause& cause) {
+void hand_over(Transaction& tx, const Document& subscriber, int64_t pending, Cursor event, Cause cause) {
+  // The task's own events come before its run. Outside a chain, each would start a new one, without end.
+  if (!cause.chain) cause.chain = ChainId(new_id("chain"));
+  const CauseScope scope(tx, cause);
   const auto title = trim(subscriber["params"]["title"].text());
   auto task =
       tasks().blank(subscriber.project,
@@ -192,7 +199,7 @@ void resume_subscriber(Transaction& tx, const SubscriberId& id) {
 void start_waiting_fn_calls(Transaction& tx) {
   for (int64_t after = 0;;) {
     after = tx.db.integer("SELECT seq FROM fn_call WHERE run IS NULL AND seq > ? ORDER BY seq LIMIT 1", {after});
-    if (after == 0 || is_stopping(tx.db) || calls_under_way(tx.db) >= kMaxSubscriberCalls) return;
+    if (after == 0 || is_stopping(tx.db) || calls_under_way(tx.db, CalledBy::subscriber) >= kMaxSubscriberCalls) return;
     const auto subscriber =
         get_document(tx.db, tx.db.strings("SELECT subscriber FROM fn_call WHERE seq = ?", {after}).front());
     if (!is_paused(tx.db, subscriber.project) && !start_next(tx, subscriber))
@@ -209,8 +216,8 @@ void release_events(Transaction& tx, std::string_view hold) {
 Document begin_fn_call(Transaction& tx, const Document& fn, const json::value& input) {
   if (is_paused(tx.db, fn.project) || is_stopping(tx.db))
     fail(Reason::unavailable, "agents and fns are paused, or Karsa is stopping");
-  if (calls_under_way(tx.db) >= kMaxCalls)
-    fail(Reason::unavailable, "{} fn calls are under way, which is the limit; try again in a moment", kMaxCalls);
+  if (calls_under_way(tx.db, CalledBy::op) >= kMaxDirectCalls)
+    fail(Reason::unavailable, "{} fn calls are under way, which is the limit; try again in a moment", kMaxDirectCalls);
   auto cause = tx.cause;
   cause.absorb(fn.frontmatter);
   const auto user = get_document(tx.db, fn["user_id"].text());
@@ -243,7 +250,7 @@ void close_fn_call(Transaction& tx, const Document& run, const Outcome& outcome)
   } else if (pending != 0 && outcome.status != RunStatus::interrupted) {
     record_failure(tx, run, pending, outcome);
   }
-  resume_subscriber(tx, SubscriberId(run["subscriber_id"].text()));
+  if (run["subscriber_id"]) resume_subscriber(tx, SubscriberId(run["subscriber_id"].text()));
 }
 
 void end_handover(Transaction& tx, const TaskId& task) {

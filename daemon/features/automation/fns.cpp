@@ -1,6 +1,7 @@
 #include "features/automation/fns.hpp"
 
 #include "base/text.hpp"
+#include "features/agents/rights.hpp"
 #include "features/approvals/approvals.hpp"
 #include "features/apps/catalog.hpp"
 #include "features/automation/fn_queue.hpp"
@@ -137,6 +138,44 @@ struct CallFn {
 };
 BOOST_DESCRIBE_STRUCT(CallFn, (), (id, input))
 
+struct FnNetwork {
+  static constexpr OpInfo info{"karsa/fn/network", Access::people, Mode::write, Base::project,
+                               "Where the fns that people made may connect; an agent's follow that agent. `{}` reads, "
+                               "and any param sets. Gives `{mode, allow}`."};
+  OptionalParam<std::string> mode{"`auto`, `ask` or `none`, as for an agent."};
+  OptionalParam<std::vector<std::string>> allow{"Hosts to open in any mode, each `host[:port]`."};
+  OptionalParam<std::vector<std::string>> remove{"Hosts to take off that list."};
+
+  json::value run(Call& call) const {
+    if (*mode && !is_one_of(**mode, {"auto", "ask", "none"})) fail(Reason::invalid, "`mode` is auto, ask or none");
+    const auto before = get_document(call.tx.db, user_for_fns(call).str());
+    auto user = before;
+    for (const auto& host : remove->value_or(std::vector<std::string>{})) {
+      if (std::ranges::count(user["network"]["allow"].strings(), parse_allowed_host(host).text()) == 0)
+        fail(Reason::not_found, "{} is not on the list; `karsa fn network` shows it", host);
+    }
+    auto allowed = without_those_named(user["network"]["allow"]);
+    for (const auto& host : allow->value_or(std::vector<std::string>{}))
+      allowed.emplace_back(parse_allowed_host(host).text());
+    user.set("network", json::object{{"mode", mode->value_or(user["network"]["mode"].string())},
+                                     {"allow", allowed},
+                                     {"public_only", without_those_named(user["network"]["public_only"])}});
+    require_room_for_rights(user);
+    if (differs(before, user, "network")) save_document(call.tx, user);
+    return user["network"].value();
+  }
+
+  json::array without_those_named(JsonView hosts) const {
+    auto kept = hosts.strings();
+    for (const auto& named : {*allow, *remove}) {
+      for (const auto& host : named.value_or(std::vector<std::string>{}))
+        std::erase(kept, parse_allowed_host(host).text());
+    }
+    return json::value_from(kept).as_array();
+  }
+};
+BOOST_DESCRIBE_STRUCT(FnNetwork, (), (mode, allow, remove))
+
 std::vector<Document> subscribers_of(Database& db, const Document& fn) {
   return list_documents(db, {in_collection(fn.project, "subscriber").also(field_is("fn", fn.id))});
 }
@@ -182,6 +221,7 @@ void declare_fn_ops(Registry& registry) {
   registry.add<CreateFn>();
   registry.add<UpdateFn>();
   registry.add<CallFn>();
+  registry.add<FnNetwork>();
 }
 
 UserId fn_user_of(const ProjectId& project) {

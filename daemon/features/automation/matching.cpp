@@ -54,12 +54,18 @@ bool is_about_a_fn_run(const Event& event) {
   return event.type.starts_with("karsa/run/") && (payload["fn_id"] || payload["frontmatter"]["fn_id"]);
 }
 
+// The runs of its fn, and the documents that it makes to wake its agent.
+bool is_its_own_doing(const Document& subscriber, const Event& event) {
+  if (!event.type.starts_with("karsa/") || event.type.starts_with("karsa/ext/")) return false;
+  const JsonView payload(event.payload);
+  return payload["subscriber_id"] == subscriber.id || payload["frontmatter"]["subscriber_id"] == subscriber.id ||
+         payload["frontmatter"]["_subscriber_id"] == subscriber.id;
+}
+
 bool fits(const Document& subscriber, const Event& event) {
+  if (is_its_own_doing(subscriber, event)) return false;
   const JsonView payload(event.payload);
   const bool must_be_exact = is_about_a_fn_run(event);
-  if (must_be_exact &&
-      (payload["subscriber_id"] == subscriber.id || payload["frontmatter"]["subscriber_id"] == subscriber.id))
-    return false;
   return std::ranges::any_of(subscriber["matches"].items(), [&](JsonView match) {
     return (must_be_exact ? match["type"] == event.type : type_fits(match["type"].text(), event.type)) &&
            std::ranges::all_of(attrs_of(subscriber, match), [&](const auto& attr) {

@@ -39,6 +39,7 @@ void settle_attrs(const Call& call, const Document& subscriber, json::object& at
     if (value.is_array())
       fail(Reason::invalid, "`attrs.{}` is one value; for a choice of several, give one match for each",
            std::string_view(name));
+    if (name == "ingress_id" && text.starts_with("ingress_")) value = text.substr(text.find('_') + 1);
     if (name == "chat_id" && !text.starts_with("chat_")) value = chats().find(call, text).id;
     if (!text.starts_with('@') || !is_one_of(name, {"to", "user_id", "assignee_id", "_created_by"})) continue;
     const auto user = users().find(call, text);

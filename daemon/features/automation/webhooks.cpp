@@ -51,8 +51,8 @@ bool is_signed(const Webhook& hook, Signature kind, std::string_view key, Time n
 std::string delivery_id(const Webhook& hook) {
   constexpr size_t kLongest = 200;
   const auto stored = [](std::string_view id) { return id.size() > kLongest ? sha256(id) : std::string(id); };
-  for (const auto* name : {"x-github-delivery", "x-gitea-delivery", "idempotency-key", "x-gitlab-event-uuid",
-                           "webhook-id", "svix-id", "x-shopify-webhook-id", "linear-delivery"}) {
+  for (const auto* name : {"x-github-delivery", "x-gitea-delivery", "idempotency-key", "webhook-id", "svix-id",
+                           "x-shopify-webhook-id", "linear-delivery"}) {
     if (!hook.header(name).empty()) return stored(hook.header(name));
   }
   const bool is_stripes = !hook.header("stripe-signature").empty();
@@ -80,19 +80,24 @@ json::object to_payload(std::string_view uuid, Webhook hook) {
   return payload;
 }
 
-void record_webhook(Transaction& tx, const Document& ingress, std::string_view delivery, json::object payload,
+bool record_webhook(Transaction& tx, const Document& ingress, std::string_view delivery, json::object payload,
                     int64_t most_bytes) {
   {
     auto rows =
         tx.db.query("SELECT events FROM stored_bytes WHERE EXISTS (SELECT 1 FROM document WHERE id = ?)", {ingress.id});
     if (!rows.next()) fail(Reason::not_found, "no such hook");
-    if (rows.integer(0) > most_bytes) fail(Reason::unavailable, "too many events wait to be handled; try again later");
+    if (rows.integer(0) > most_bytes) {
+      // Pruning follows events, and a log that takes none would stay full.
+      tx.announce({}, "karsa/webhook/refused", nullptr);
+      return false;
+    }
   }
   if (!delivery.empty() &&
       tx.db.execute("INSERT OR IGNORE INTO seen_delivery VALUES (?, ?, ?)", {ingress.slug(), delivery, tx.now}) == 0)
-    return;
+    return true;
   tx.cause = {.outside = true};
   tx.emit(ingress.project, std::string(kIngressEvent), std::move(payload));
+  return true;
 }
 
 }  // namespace karsa

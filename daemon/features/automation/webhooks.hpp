@@ -27,8 +27,8 @@ std::string delivery_id(const Webhook& hook);
 std::string challenge_in(const Webhook& hook);
 json::object to_payload(std::string_view uuid, Webhook hook);
 
-// Throws `unavailable` while the log holds more than `most_bytes`.
-void record_webhook(Transaction& tx, const Document& ingress, std::string_view delivery, json::object payload,
+// Returns false while the log holds more than `most_bytes`.
+bool record_webhook(Transaction& tx, const Document& ingress, std::string_view delivery, json::object payload,
                     int64_t most_bytes);
 
 }  // namespace karsa

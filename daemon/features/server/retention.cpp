@@ -10,15 +10,20 @@ struct Pruned {
   Time up_to;
 };
 
-// `oldest` selects seq and created_at. Rows go while they are too old, or while there is too much.
-Pruned prune_log(Transaction& tx, std::string_view table, std::string_view oldest, Time cutoff, uint32_t most_mb) {
+// Rows go, oldest first, while they are too old or there is too much. Those that are `needed` stay.
+Pruned prune_log(Transaction& tx, std::string_view table, std::string_view needed, Time cutoff, uint32_t most_mb) {
+  const auto is_due = [&, size = fmt::format("SELECT {}s FROM stored_bytes", table)](Time created_at) {
+    return created_at < cutoff || tx.db.integer(size) > int64_t{most_mb} << 20U;
+  };
   std::vector<std::pair<int64_t, Time>> rows;
-  for (auto found = tx.db.query(fmt::format("{} ORDER BY seq LIMIT {}", oldest, kBatch)); found.next();)
-    rows.emplace_back(found.integer(0), found.time(1));
-  const auto size = fmt::format("SELECT {}s FROM stored_bytes", table);
+  // Stopping at the first that is not due saves a walk through a long backlog.
+  for (auto found = tx.db.query(fmt::format("SELECT seq, created_at, {} FROM {} ORDER BY seq", needed, table));
+       std::ssize(rows) < kBatch && found.next() && is_due(found.time(1));) {
+    if (found.integer(2) == 0) rows.emplace_back(found.integer(0), found.time(1));
+  }
   Pruned pruned{0, cutoff};
   for (const auto& [seq, created_at] : rows) {
-    if (created_at >= cutoff && tx.db.integer(size) <= int64_t{most_mb} << 20U) break;
+    if (!is_due(created_at)) break;
     pruned = {pruned.count + tx.db.execute(fmt::format("DELETE FROM {} WHERE seq = ?", table), {seq}),
               std::max(cutoff, created_at)};
   }
@@ -40,17 +45,15 @@ int64_t prune_ended(Transaction& tx, std::string_view index, std::string_view wh
 }  // namespace
 
 bool prune(Transaction& tx, const Settings& settings) {
-  const auto events = prune_log(tx, "event",
-                                "SELECT seq, created_at FROM event WHERE NOT EXISTS (SELECT 1 FROM pending_event WHERE "
-                                "pending_event.event = event.seq)",
-                                tx.now - settings.keep_events, settings.max_events_mb);
+  const auto events =
+      prune_log(tx, "event", "EXISTS (SELECT 1 FROM pending_event WHERE pending_event.event = event.seq)",
+                tx.now - settings.keep_events, settings.max_events_mb);
   // A fn's runs come as fast as events do, and go with them.
-  auto most = std::max({events.count,
-                        prune_log(tx, "transcript", "SELECT seq, created_at FROM transcript",
-                                  tx.now - settings.keep_transcripts, settings.max_transcripts_mb)
-                            .count,
-                        prune_ended(tx, "document_by_fn_ending", "frontmatter ->> '$.fn_id' IS NOT NULL", events.up_to),
-                        prune_ended(tx, "document_by_ending", "1", tx.now - settings.keep_runs)});
+  auto most =
+      std::max({events.count,
+                prune_log(tx, "transcript", "0", tx.now - settings.keep_transcripts, settings.max_transcripts_mb).count,
+                prune_ended(tx, "document_by_fn_ending", "frontmatter ->> '$.fn_id' IS NOT NULL", events.up_to),
+                prune_ended(tx, "document_by_ending", "1", tx.now - settings.keep_runs)});
   const auto remove = [&](std::string_view sql, Database::Arguments arguments) {
     most = std::max(most, tx.db.execute(fmt::format(fmt::runtime(sql), kBatch), arguments));
   };

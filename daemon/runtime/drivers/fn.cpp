@@ -23,19 +23,21 @@ class NodeDriver : public JsonLinesDriver {
 
   void exited(const ExitStatus& status) override {
     if (status.limit == Limit::memory || status.shell_code() == 128 + SIGABRT || status.shell_code() == 128 + SIGTRAP)
-      events().end_turn(
-          {TurnEnd::Kind::failed, fmt::format("it ran out of memory: its limit is {} MB. `memory_mb` raises that.",
-                                              setup().plan.config.memory_mb)});
+      end_out_of_memory();
   }
 
  private:
+  // Not as a throw, since what it holds would fail the next call too.
+  void end_out_of_memory() {
+    events().end_turn(
+        {TurnEnd::Kind::failed, fmt::format("it ran out of memory: its limit is {} MB. `memory_mb` raises that.",
+                                            setup().plan.config.memory_mb)});
+  }
+
   void receive(JsonView message) override {
     if (message["log"]) return events().record(EntryKind::output, message["log"].string());
-    // After it has run out of memory, what it holds would fail the next call too.
-    if (message["error"])
-      return events().end_turn(
-          {contains(message["error"].text(), "allocation failed") ? TurnEnd::Kind::failed : TurnEnd::Kind::threw,
-           message["error"].string()});
+    if (message["error"].text().starts_with("RangeError: Array buffer allocation failed")) return end_out_of_memory();
+    if (message["error"]) return events().end_turn({TurnEnd::Kind::threw, message["error"].string()});
     if (message.object().contains("result"))
       events().end_turn({TurnEnd::Kind::replied, json::serialize(message["result"].value())});
   }
