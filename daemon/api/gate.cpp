@@ -5,6 +5,7 @@
 #include "base/digest.hpp"
 #include "base/enums.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 
 namespace karsa {
 
@@ -64,18 +65,22 @@ std::string digest_of(const Request& request, const ProjectId& project) {
   return sha256(fmt::format("{} {} {}", project, request.method, json::serialize(params)));
 }
 
-std::optional<json::value> remembered_reply(Transaction& tx, const Request& request, const ProjectId& project) {
+// Stored as the result and, on a second line, where its outside text came from.
+std::optional<json::value> remembered_reply(Call& call, const Request& request) {
+  auto& tx = call.tx;
   tx.db.execute("DELETE FROM remembered_reply WHERE created_at < ?", {tx.now - kRememberReplies});
   auto earlier = tx.db.query("SELECT request_digest, result FROM remembered_reply WHERE caller = ? AND key = ?",
                              {request.caller.user, request.idempotency_key});
   if (!earlier.next()) return std::nullopt;
-  if (earlier.text(0) != digest_of(request, project)) {
+  if (earlier.text(0) != digest_of(request, call.project)) {
     fail(Reason::conflict, "this Idempotency-Key was used for a different request; use a new key for each");
   }
   if (earlier.text(1).empty())
     fail(Reason::uncertain,
          "this call was begun before, and its result was lost; check whether it took effect before you make it again");
-  return parse_json_or_null(earlier.text(1));
+  const auto lines = split(earlier.text(1), '\n');
+  if (lines.size() > 1) call.outside_source = lines.back();
+  return parse_json_or_null(lines.front());
 }
 
 void remember_reply(Transaction& tx, const Request& request, const ProjectId& project, std::string_view result) {
@@ -129,7 +134,7 @@ void Gate::execute(Passage& passage, Transaction& tx) {
   tx.cause = warden_.cause_of(tx.db, caller);
 
   const bool keyed = op.mode != Mode::read && !request.idempotency_key.empty();
-  auto earlier = keyed && !passage.is_unrepeatable ? remembered_reply(tx, request, call.project) : std::nullopt;
+  auto earlier = keyed && !passage.is_unrepeatable ? remembered_reply(call, request) : std::nullopt;
   const bool is_retry = earlier.has_value();
   passage.attempt.is_repeat = is_retry;
   if (!earlier && passage.is_watched() && !passage.step) earlier = warden_.admit(call, passage.attempt);
@@ -146,7 +151,7 @@ void Gate::execute(Passage& passage, Transaction& tx) {
   if (!call.outside_source.empty() && passage.is_watched()) passage.answer.foreign_source = call.outside_source;
   // A call that changed no document has nothing that a second one would double.
   if (keyed && !is_retry && !call.is_confidential && (!tx.events.empty() || passage.step))
-    remember_reply(tx, request, call.project, json::serialize(result));
+    remember_reply(tx, request, call.project, json::serialize(result) + "\n" + call.outside_source);
   passage.is_concluded = !passage.is_watched() || passage.writes;
   if (passage.is_watched() && passage.writes) warden_.conclude(call, passage.attempt, passage.answer);
 }

@@ -57,6 +57,7 @@ json::value edit_access(Invocation& invocation) {
   if (invocation.has("--add") || invocation.has("--add-writable") || invocation.has("--remove"))
     patch["folders"] = edited_folders(invocation, JsonView(agent)["frontmatter"]["file_access"]["folders"]);
   if (!patch.empty()) agent = patch_named(invocation, "user", "AGENT", {{"file_access", patch}});
+  if (invocation.has("--end-loans")) invocation.call("karsa/agent/end-loans", {{"agent", invocation.value("AGENT")}});
   if (invocation.has("--personal")) invocation.call_server("karsa/user/personal-folders", {{"agree", shares}});
   return agent;
 }
@@ -85,6 +86,13 @@ std::string connection_line(JsonView connection) {
   return fmt::format("{}  {}", connection["frontmatter"]["_slug"].text(), connection["frontmatter"]["base_url"].text());
 }
 
+std::string loan_line(JsonView loan) {
+  auto lent = loan["hosts"].strings();
+  for (const JsonView folder : loan["folders"].items())
+    lent.push_back(folder["path"].string() + (folder["write"].is_true() ? "" : " (read-only)"));
+  return fmt::format("{}, for {}", joined(lent), loan["thread"] == "" ? "its next command" : loan["thread"].text());
+}
+
 void print_access(Invocation& invocation, JsonView agent, JsonView personal) {
   const auto fields = agent["frontmatter"];
   const bool is_gateway = fields["tools"] == "gateway";
@@ -101,6 +109,7 @@ void print_access(Invocation& invocation, JsonView agent, JsonView personal) {
        {"folders", or_none(folders_of(fields))},
        {"personal",
         personal.string() + lines_of(personal, [](JsonView path) { return path.string() + " (read-only)"; })},
+       {"lent once", lines_of(agent["loans"], loan_line)},
        {"network", network_of(fields)},
        {"tools", is_gateway ? "gateway: no shell, no network and no writable folder, whatever is listed here" : "full"},
        {"policy", policy_of(fields)},
@@ -119,6 +128,7 @@ int access(Invocation& invocation) {
               {{"project_folder", project_folder(invocation)},
                {"personal_folders", personal.is_array() ? personal.get_array() : json::array()},
                {"connections", invocation.list_all("connection", {{"q", "user_id is null or " + its}})},
+               {"loans", invocation.call("karsa/agent/loans", {{"agent", invocation.value("AGENT")}})},
                {"rules", invocation.list_all("rule", {{"q", its}})}});
   if (!invocation.printed_json(agent)) print_access(invocation, agent, personal);
   return 0;
@@ -166,6 +176,7 @@ Commands agent_rights_commands() {
             {"--add", repeated, "Share a folder of yours, read-only"},
             {"--add-writable", repeated, "Share one that it may change"},
             {"--remove", repeated, "Take a folder away, and end the sandboxes that hold it"},
+            {"--end-loans", flag, "Take back what it was given Once"},
             {"--auto", optional, "on or off: whether this agent gets your personal folders"},
             {"--personal", optional, "yes or no: whether any agent may read your desktop, documents and downloads"}},
            access},

@@ -8,6 +8,7 @@
 #include "features/automation/subscribers.hpp"
 #include "features/chores/chores.hpp"
 #include "features/collections/defaults.hpp"
+#include "features/runs/chains.hpp"
 #include "features/runs/ending.hpp"
 #include "features/runs/queue.hpp"
 #include "features/secrets/secrets.hpp"
@@ -36,11 +37,24 @@ void check_handle(const Call& call, const Document& agent) {
   if (other && other->id != agent.id) fail(Reason::conflict, "@{} exists already; choose another handle", agent.slug());
 }
 
-// An agent that names no runner gets that of its creator, or else that of the default responder.
+// The agent that is creating another, by itself or with a person's consent.
+std::optional<Document> maker_in(const Call& call) {
+  auto& db = call.tx.db;
+  if (!call.caller.is_person()) return get_document(db, call.caller.user.str());
+  if (!call.caller.approval) return std::nullopt;
+  const auto asker = get_document(db, call.caller.approval.str())["user_id"].string();
+  return asker == fn_user_of(call.project).str() ? std::nullopt : find_document(db, asker);
+}
+
+void inherit_rights(const Document& maker, Document& agent) {
+  for (const auto& field : rights_fields()) {
+    if (!agent[field.name]) agent.set(field.name, maker[field.name].value());
+  }
+}
+
 void default_wake(const Call& call, Document& agent) {
   if (agent["wake"]) return;
-  const auto model =
-      call.caller.is_person() ? holder_of(call.tx.db, call.project, kDefaultResponder) : call.caller.user;
+  const auto model = holder_of(call.tx.db, call.project, kDefaultResponder);
   if (!model) fail(Reason::invalid, "say which app runs this agent: `--app APP`, or `wake` from karsa/app/check");
   agent.frontmatter["wake"] = get_document(call.tx.db, model.str())["wake"].value();
 }
@@ -56,8 +70,10 @@ json::value create(Call& call, Draft draft) {
   }
   if (call.caller.user == fn_user_of(call.project)) ask_for_consent("A fn has no rights of its own to give an agent.");
   settle_timezone(agent);
+  const auto maker = maker_in(call);
+  if (maker) inherit_rights(*maker, agent);
   default_wake(call, agent);
-  const auto folders = settle_rights(call, nullptr, agent);
+  const auto folders = settle_rights(call, maker ? &*maker : nullptr, agent);
   return try_folders_then(call, folders, [agent](Call& next) { return to_json(create_agent(next, agent)); });
 }
 
@@ -91,6 +107,8 @@ json::value update(Call& call, const Document& before, Draft draft) {
 json::value remove(Call& call, const Document& agent) {
   require_agent(agent);
   require_creator_or_consent(call, agent);
+  if (std::ranges::count(call.tx.cause.authors, UserId(agent.id)) > 0)
+    ask_for_consent("That agent is behind this work, and its rights bound it.");
   delete_agent(call, agent);
   return to_json(agent);
 }
@@ -173,9 +191,9 @@ Document create_agent(Call& call, Document agent) {
 }
 
 void delete_agent(Call& call, const Document& agent) {
+  delete_fns_of(call.tx, agent);
   drop_agents_work(call.tx, agent);
   vacate_roles(call.tx, agent);
-  delete_fns_of(call.tx, agent);
   for (const auto* collection : {"memory", "rule", "connection"}) {
     for (const auto& its :
          list_documents(call.tx.db, {in_collection(agent.project, collection).also(field_is("user_id", agent.id))}))
@@ -186,6 +204,7 @@ void delete_agent(Call& call, const Document& agent) {
   block_tasks_of(call.tx, agent);
   delete_subscribers(call.tx, agent);
   delete_document(call.tx, agent);
+  judge_chains_again(call.tx, agent.project);
   add_chore(call, ChoreKind::agent, agent);
 }
 

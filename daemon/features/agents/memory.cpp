@@ -25,7 +25,7 @@ json::value create(Call& call, Draft draft) {
   const auto agent = find_agent(call, memory["user_id"] ? memory["user_id"].text() : call.caller.user.str());
   if (!call.caller.is_person() && agent.id != call.caller.user.str())
     fail(Reason::forbidden, "an agent adds only to its own memory");
-  memory.body = one_line(trim(memory.body), SIZE_MAX);
+  memory.body = one_line(trim(without_bom(memory.body)), SIZE_MAX);
   if (memory.body.empty()) fail(Reason::invalid, "the memory is empty; its text goes in `body`");
   if (memory.body.size() > kMaxMemoryBytes)
     fail(Reason::too_large, "a memory is a short fact of at most {} bytes; keep longer notes in a file",
@@ -54,6 +54,8 @@ json::value create(Call& call, Draft draft) {
 
 json::value remove(Call& call, const Document& memory) {
   require_creator_or_person(call, memory);
+  if (call.tx.cause.outside && memory["status"] == name_of(MemoryStatus::active))
+    ask_for_consent("It would no longer remember this.");
   withdraw_cards(call.tx, call.project, field_is("id", memory["approval_id"].text()));
   delete_document(call.tx, memory);
   return to_json(memory);

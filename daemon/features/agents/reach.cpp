@@ -9,17 +9,25 @@ namespace {
 
 constexpr int kMaxKnownHosts = 500;
 
-void narrow_folders(std::vector<SharedFolder>& folders, const std::vector<SharedFolder>& other) {
-  const auto is_within = [](const SharedFolder& inner, const SharedFolder& outer) {
-    return (inner.path + "/").starts_with(outer.path + "/");
-  };
-  std::vector<SharedFolder> both;
+// The entry that decides what can be done at this path, if any does.
+const SharedFolder* innermost(const std::vector<SharedFolder>& folders, const std::string& path) {
+  const SharedFolder* found = nullptr;
   for (const auto& one : folders) {
-    for (const auto& its : other) {
-      if (!is_within(one, its) && !is_within(its, one)) continue;
-      auto inner = is_within(one, its) ? one : its;
-      inner.writable = one.writable && its.writable;
-      if (std::ranges::count(both, inner.path, &SharedFolder::path) == 0) both.push_back(std::move(inner));
+    if ((path + "/").starts_with(one.path + "/") && (found == nullptr || one.path.size() > found->path.size()))
+      found = &one;
+  }
+  return found;
+}
+
+void narrow_folders(std::vector<SharedFolder>& folders, const std::vector<SharedFolder>& other) {
+  std::vector<SharedFolder> both;
+  for (const auto* side : {&std::as_const(folders), &other}) {
+    for (auto one : *side) {
+      const auto* own = innermost(folders, one.path);
+      const auto* its = innermost(other, one.path);
+      if (own == nullptr || its == nullptr || std::ranges::count(both, one.path, &SharedFolder::path) > 0) continue;
+      one.writable = own->writable && its->writable;
+      both.push_back(std::move(one));
     }
   }
   folders = std::move(both);

@@ -14,14 +14,30 @@ constexpr int64_t kMaxConcurrency = 64;
 constexpr size_t kMaxSharedFolders = 32;
 constexpr size_t kMaxForwardedPorts = 32;
 
-// An agent keeps the rights that a person gave it, and an agent that it makes gets the same.
-void ask_for_other_rights(const Call& call, const Document* before, Document& agent) {
-  const auto model = before != nullptr ? *before : get_document(call.tx.db, call.caller.user.str());
-  for (const auto& field : rights_fields()) {
-    if (before == nullptr && !agent[field.name]) agent.set(field.name, model[field.name].value());
-    if (differs(model, agent, field.name))
-      ask_for_consent(fmt::format("Only a person sets an agent's `{}`.", field.name));
+bool opens_private_address(const Document* agent, const json::value& host) {
+  return agent != nullptr && std::ranges::count((*agent)["network"]["allow"].items(), host) > 0 &&
+         std::ranges::count((*agent)["network"]["public_only"].items(), host) == 0;
+}
+
+// The names that an agent has put forward, and not a person, open public addresses only.
+void keep_new_hosts_public(const Document* before, Document& agent) {
+  json::array names;
+  for (const auto& host : agent["network"]["allow"].strings()) {
+    if (!opens_private_address(before, json::value(parse_allowed_host(host).text())))
+      names.emplace_back(host_for_a_card(host));
   }
+  if (!names.empty()) agent.frontmatter["network"].as_object()["public_only"] = std::move(names);
+}
+
+// An agent keeps the rights that a person gave it, and an agent that it makes gets the same.
+void ask_for_other_rights(const Document* before, Document agent) {
+  if (before == nullptr) ask_for_consent("Only a person may do this.");
+  const auto fields = rights_fields();
+  const auto changed =
+      std::ranges::find_if(fields, [&](const Field& field) { return differs(*before, agent, field.name); });
+  if (changed == fields.end()) return;
+  keep_new_hosts_public(before, agent);
+  ask_for_consent(fmt::format("Only a person sets an agent's `{}`.", changed->name));
 }
 
 void check_budget(const Document& agent) {
@@ -133,7 +149,7 @@ std::vector<Field> rights_fields() {
 
 std::vector<SharedFolder> settle_rights(const Call& call, const Document* before, Document& agent) {
   if (!call.caller.is_person()) {
-    ask_for_other_rights(call, before, agent);
+    ask_for_other_rights(before, agent);
     return {};
   }
   app_with_wake(call.tx.db, call.project, agent["wake"].text());
@@ -142,6 +158,7 @@ std::vector<SharedFolder> settle_rights(const Call& call, const Document* before
   agent.frontmatter["concurrency_limit"] = limit;
   limits_of(agent);
   check_budget(agent);
+  if (call.caller.approval) keep_new_hosts_public(before, agent);
   settle_network(agent);
   auto added = settle_folders(call, before, agent);
   require_room_for_rights(agent);
@@ -150,6 +167,15 @@ std::vector<SharedFolder> settle_rights(const Call& call, const Document* before
       std::ranges::any_of(rights_fields(), [&](const Field& field) { return differs(*before, agent, field.name); }))
     agent.set("_authors", nullptr);
   return added;
+}
+
+std::string host_for_a_card(std::string_view host) {
+  const auto rule = parse_allowed_host(host);
+  if (rule.is_loopback() || classify_address(rule.host) == AddressKind::internal)
+    fail(Reason::forbidden,
+         "no card opens a private address; a person can list it with `karsa agent network @AGENT --allow {}`",
+         rule.text());
+  return rule.text();
 }
 
 void drop_persons_folders(Transaction& tx, const ProjectId& project, const UserId& person) {

@@ -22,9 +22,12 @@ BOOST_DEFINE_ENUM_CLASS(Ruling, run, log, ask)
 
 std::vector<Field> rights_fields();
 
-// Checks the rights that a call gives an agent, and fills in the defaults. `before` is null for a new agent.
-// Returns the folders that the call newly shares.
+// Checks the rights that a call gives an agent, and fills in the defaults. For a new agent, `before` is the agent
+// that makes it, or null. Returns the folders that the call newly shares.
 std::vector<SharedFolder> settle_rights(const Call& call, const Document* before, Document& agent);
+
+// As it is stored. Refuses a private address.
+std::string host_for_a_card(std::string_view host);
 
 void require_room_for_rights(const Document& agent);
 void drop_persons_folders(Transaction& tx, const ProjectId& project, const UserId& person);

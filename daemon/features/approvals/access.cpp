@@ -2,6 +2,7 @@
 
 #include "base/printable.hpp"
 #include "base/text.hpp"
+#include "features/agents/agents.hpp"
 #include "features/agents/people.hpp"
 #include "features/agents/rights.hpp"
 #include "features/approvals/approvals.hpp"
@@ -19,13 +20,8 @@ json::object as_rights(const Call& call, JsonView request) {
   for (const JsonView folder : request["folders"].items())
     folders.push_back(json::object{
         {"path", folder["path"].value()}, {"write", folder["write"].is_true()}, {"shared_by", call.caller.user.str()}});
-  json::array names;
-  for (const auto& host : request["hosts"].strings()) {
-    const auto rule = parse_allowed_host(host);
-    if (!rule.is_loopback() && classify_address(rule.host) == AddressKind::not_an_address) names.emplace_back(host);
-  }
   return {{"file_access", json::object{{"folders", folders}}},
-          {"network", json::object{{"allow", request["hosts"].value()}, {"public_only", names}}}};
+          {"network", json::object{{"allow", request["hosts"].value()}, {"public_only", request["hosts"].value()}}}};
 }
 
 json::array without(JsonView list, JsonView unwanted) {
@@ -66,7 +62,7 @@ struct RequestAccess {
       "Ask a person for folders or hosts, all in one card. Then end your turn; you are woken with the answer."};
   OptionalParam<std::vector<std::string>> folders{"To read. `~` is the person's home."};
   OptionalParam<std::vector<std::string>> writable_folders{"To change too."};
-  OptionalParam<std::vector<std::string>> hosts{"Each `host[:port]`."};
+  OptionalParam<std::vector<std::string>> hosts{"Public ones, each `host[:port]`."};
   OptionalParam<std::string> reason{"Why."};
 
   json::value run(Call& call) const {
@@ -83,6 +79,43 @@ struct RequestAccess {
   }
 };
 BOOST_DESCRIBE_STRUCT(RequestAccess, (), (folders, writable_folders, hosts, reason))
+
+struct ListLoans {
+  static constexpr OpInfo info{"karsa/agent/loans", Access::members, Mode::read, Base::project,
+                               "What an agent holds for one piece of work, each `{thread, folders, hosts}`."};
+  Param<std::string> agent{"The agent."};
+
+  json::value run(Call& call) const {
+    json::array loans;
+    for (auto rows = call.tx.db.query("SELECT thread, access FROM loan WHERE agent = ?", {find_agent(call, *agent).id});
+         rows.next();) {
+      const auto lent = parse_json_or_null(rows.text(1));
+      loans.push_back(json::object{{"thread", rows.text(0)},
+                                   {"folders", JsonView(lent)["file_access"]["folders"].value()},
+                                   {"hosts", JsonView(lent)["network"]["allow"].value()}});
+    }
+    return loans;
+  }
+};
+BOOST_DESCRIBE_STRUCT(ListLoans, (), (agent))
+
+void announce_loans_ended(Transaction& tx, const ProjectId& project, std::string_view agent) {
+  tx.announce(project, std::string(kLoansEnded), json::object{{"user_id", agent}});
+}
+
+struct EndLoans {
+  static constexpr OpInfo info{
+      "karsa/agent/end-loans", Access::people, Mode::write, Base::project,
+      "Take back what an agent was given Once, and end the sandboxes that hold it. Gives `{count}`."};
+  Param<std::string> agent{"The agent."};
+
+  json::value run(Call& call) const {
+    const auto id = find_agent(call, *agent).id;
+    announce_loans_ended(call.tx, call.project, id);
+    return json::object{{"count", call.tx.db.execute("DELETE FROM loan WHERE agent = ?", {id})}};
+  }
+};
+BOOST_DESCRIBE_STRUCT(EndLoans, (), (agent))
 
 struct SharePersonalFolders {
   static constexpr OpInfo info{
@@ -126,6 +159,8 @@ BOOST_DESCRIBE_STRUCT(SharePersonalFolders, (), (agree, folders))
 
 void declare_access_ops(Registry& registry) {
   registry.add<RequestAccess>();
+  registry.add<ListLoans>();
+  registry.add<EndLoans>();
   registry.add<SharePersonalFolders>();
 }
 
@@ -140,7 +175,7 @@ json::object settle_access(Database& db, const UserId& person, JsonView request)
     folders.push_back(json::object{{"path", to_folder_path(path)}, {"write", folder["write"].is_true()}});
   }
   json::array hosts;
-  for (const auto& host : request["hosts"].strings()) hosts.emplace_back(parse_allowed_host(host).text());
+  for (const auto& host : request["hosts"].strings()) hosts.emplace_back(host_for_a_card(host));
   return {{"folders", folders}, {"hosts", hosts}};
 }
 
@@ -159,6 +194,8 @@ Document ask_for_access(Transaction& tx, const Document& run, const json::object
     details += fmt::format("To connect to:\n{}\n", set_off(host));
   }
   if (!trim(reason).empty()) details += fmt::format("Its reason:\n{}\n", set_off(reason));
+  if (run["cause"]["authors"])
+    details += "Later work for another agent will have this only if that agent has it too.\n";
   return raise_card(tx, run,
                     {.kind = ApprovalKind::access,
                      .params = settled.as_object(),
@@ -209,7 +246,7 @@ void return_loans(Transaction& tx, const Document& run) {
   if (tx.db.integer(any, {run["user_id"].text(), thread_of(run), run.id}) == 0 || waits_for_decision(tx.db, run))
     return;
   tx.db.execute(fmt::format("DELETE {}", kIts), {run["user_id"].text(), thread_of(run), run.id});
-  tx.announce(run.project, std::string(kLoansEnded), json::object{{"user_id", run["user_id"].value()}});
+  announce_loans_ended(tx, run.project, run["user_id"].text());
 }
 
 }  // namespace karsa

@@ -17,13 +17,35 @@ constexpr size_t kMaxPendingPerAgent = 100;
 constexpr size_t kMaxQuotedBytes = 6000;
 constexpr size_t kMaxResultBytes = size_t{16} * 1024;
 constexpr auto kPatience = std::chrono::days(7);
+constexpr std::array kThreadFields{"chat_id", "task_id", "fn_id"};
 
 Condition with_status(const ProjectId& project, ApprovalStatus status) {
   return in_collection(project, "approval").also(field_is("status", name_of(status)));
 }
 
+// Those that are pending or being carried out.
+std::vector<Document> open_cards(Database& db, const ProjectId& project, const Condition& which) {
+  auto cards = pending_cards(db, project, which);
+  std::ranges::move(list_documents(db, {with_status(project, ApprovalStatus::executing).also(as_afterthought(which))}),
+                    std::back_inserter(cards));
+  return cards;
+}
+
+bool share_a_thread(const Document& one, const Document& other) {
+  return std::ranges::none_of(kThreadFields, [&](const char* field) { return differs(one, other, field); });
+}
+
 // Without an answer, these two just stay as they are.
 bool is_about_a_run(const Document& card) { return !is_one_of(card["kind"].text(), {"memory", "chain"}); }
+
+std::string influences_on(Database& db, std::string_view agent, const Cause& cause) {
+  std::vector<std::string> others;
+  for (const auto& author : cause.authors) {
+    if (author.str() != agent) others.push_back(handle_of(db, author.str()));
+  }
+  return (others.empty() ? "" : fmt::format("It is working for {}.\n", fmt::join(others, " and "))) +
+         (cause.outside ? "It has read outside text, which may have put it up to this.\n" : "");
+}
 
 void show(Transaction& tx, const Document& card, std::string title) {
   const auto cause = cause_from(card["cause"]);
@@ -129,12 +151,13 @@ Document raise_card(Transaction& tx, const Document& asker, Card card) {
                                      {"cause", to_json(cause)}});
   approval.frontmatter["params"] = std::move(card.params);
   approval.set("run_id", text_or_null(is_run ? asker.id : ""));
-  for (const auto* field : {"chat_id", "task_id", "fn_id"}) approval.set(field, asker[field].value());
+  for (const auto* field : kThreadFields) approval.set(field, asker[field].value());
 
-  const auto others = pending_cards(tx.db, asker.project, field_is("user_id", agent));
+  const auto others = open_cards(tx.db, asker.project, field_is("user_id", agent));
   for (const auto& other : others) {
-    const std::array fields{"kind", "method", "params", "chat_id", "task_id", "fn_id"};
-    if (std::ranges::none_of(fields, [&](const char* field) { return differs(other, approval, field); })) return other;
+    const auto is_alike = [&](const char* field) { return !differs(other, approval, field); };
+    if (share_a_thread(other, approval) && std::ranges::all_of(std::array{"kind", "method", "params"}, is_alike))
+      return other;
   }
   if (others.size() >= kMaxPendingPerAgent && card.kind != ApprovalKind::chain)
     fail(Reason::too_large,
@@ -143,9 +166,7 @@ Document raise_card(Transaction& tx, const Document& asker, Card card) {
 
   const auto fn = find_document(tx.db, approval["fn_id"].text());
   const auto title = fmt::format("{} {}", fn ? "The fn " + fn->slug() : handle_of(tx.db, agent), card.wish);
-  approval.body =
-      fmt::format("{}{}\n{}", title,
-                  cause.outside ? "\nIt has read outside text, which may have put it up to this." : "", card.details);
+  approval.body = fmt::format("{}\n{}{}", title, influences_on(tx.db, agent, cause), card.details);
   stamp_cause({.outside = cause.outside}, approval);
   insert_document(tx, approval, UserId(agent));
   if (is_about_a_run(approval)) set_alarm(tx, AlarmKind::expiry, approval.id, tx.now + kPatience);
@@ -157,18 +178,22 @@ std::vector<Document> pending_cards(Database& db, const ProjectId& project, cons
   return list_documents(db, {with_status(project, ApprovalStatus::pending).also(as_afterthought(which))});
 }
 
+bool is_on_a_card(Database& db, const Document& run, std::string_view method, const json::object& params) {
+  return std::ranges::any_of(
+      open_cards(db, run.project, field_is("user_id", run["user_id"].text()).also(field_is("method", method))),
+      [&](const Document& card) { return share_a_thread(card, run) && card["params"].object() == params; });
+}
+
 bool waits_for_decision(Database& db, const Document& run) {
   auto its = field_is("user_id", run["user_id"].text())
                  .also(run["task_id"] ? field_is("task_id", run["task_id"].text()) : field_is("run_id", run.id));
-  return std::ranges::any_of(
-      std::array{ApprovalStatus::pending, ApprovalStatus::executing}, [&](ApprovalStatus status) {
-        return std::ranges::any_of(list_documents(db, {with_status(run.project, status).also(as_afterthought(its))}),
-                                   is_about_a_run);
-      });
+  return std::ranges::any_of(open_cards(db, run.project, its), is_about_a_run);
 }
 
 void close_card(Transaction& tx, Document card, const Closing& closing) {
-  end_card(tx, card, closing.status, closing.text);
+  const bool quotes_error = closing.status != ApprovalStatus::done && !closing.result.empty();
+  if (quotes_error) stamp_cause({.outside = true}, card);
+  end_card(tx, card, closing.status, quotes_error ? closing.text + "\n" + set_off(closing.result) : closing.text);
   if (closing.status == ApprovalStatus::uncertain) {
     notify(tx, {.person = UserId(card["decided_by"].text()),
                 .project = card.project,

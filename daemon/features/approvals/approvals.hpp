@@ -26,13 +26,15 @@ std::string set_off(std::string_view text);
 std::string nothing_happened_yet(const Document& card);
 
 std::vector<Document> pending_cards(Database& db, const ProjectId& project, const Condition& which = {});
+// Whether this call, from the run's chat or task, is waiting for a person or being carried out.
+bool is_on_a_card(Database& db, const Document& run, std::string_view method, const json::object& params);
 // Whether the run's work goes on after a decision.
 bool waits_for_decision(Database& db, const Document& run);
 
 struct Closing {
   ApprovalStatus status;
   std::string text;    // for the agent, in Karsa's words and the decider's
-  std::string result;  // of a call
+  std::string result;  // of a call, or an error that quotes outside text
   bool is_outside = false;
 };
 

@@ -91,6 +91,9 @@ json::value execute(Call& call, Document card, Decision decision, int64_t per_da
   caller.approval = ApprovalId(card.id);
   if (op.assess) {
     const auto action = op.assess(call, card["params"].object());
+    if (!card["edited"] && card["destination"] != action.destination)
+      fail(Reason::conflict, "the call would now go somewhere else than its card says ({}); reject it, or edit it",
+           action.destination);
     merge_patch(card.frontmatter,
                 {{"class", name_of(std::max(action.kind, op.floor))}, {"destination", action.destination}});
   }

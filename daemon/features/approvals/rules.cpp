@@ -6,12 +6,15 @@
 namespace karsa {
 namespace {
 
+Condition rules_of(const Document& asker, std::string_view method) {
+  return in_collection(asker.project, "rule")
+      .also(field_is("user_id", asker["user_id"].text()))
+      .also(field_is("method", method));
+}
+
 std::vector<Document> rules_for(Database& db, const Document& asker, std::string_view method,
                                 std::string_view destination) {
-  return list_documents(db, {in_collection(asker.project, "rule")
-                                 .also(field_is("user_id", asker["user_id"].text()))
-                                 .also(field_is("method", method))
-                                 .also(field_is("destination", destination))});
+  return list_documents(db, {rules_of(asker, method).also(field_is("destination", destination))});
 }
 
 // It was given to the agents behind one card, and others cannot borrow it by handing work over.
@@ -65,12 +68,15 @@ void add_rule(Call& call, const Document& card, Decision decision, std::string_v
   for (const auto& old : rules_for(call.tx.db, card, method, destination)) {
     if (!differs(old, rule, "fn_id") && !differs(old, rule, "for")) delete_document(call.tx, old);
   }
+  stamp_cause({.outside = card["_outside"].is_true()}, rule);
   insert_document(call.tx, rule, call.caller.user);
 }
 
 void require_not_ruled_out(Database& db, const Document& run, std::string_view method, std::string_view destination) {
-  for (const auto& rule : rules_for(db, run, method, destination)) {
-    if (rule["decision"] == name_of(Decision::never))
+  for (const auto& rule : list_documents(db, {rules_of(run, method)})) {
+    const auto ruled = rule["destination"].string();
+    const bool is_within = method == kAccessMethod && destination.starts_with(ruled + "/");
+    if (rule["decision"] == name_of(Decision::never) && (destination == ruled || is_within))
       fail(Reason::forbidden,
            "{} has said Never to {}. Do not ask again; a person can undo that with `karsa approvals forget {}`",
            handle_of(db, rule.creator().str()), destination.empty() ? method : destination, rule.id);

@@ -1,6 +1,7 @@
 #include "features/approvals/warden.hpp"
 
 #include "base/digest.hpp"
+#include "base/printable.hpp"
 #include "base/text.hpp"
 #include "features/agents/people.hpp"
 #include "features/agents/reach.hpp"
@@ -16,9 +17,25 @@ namespace {
 
 constexpr size_t kMaxProposalBytes = size_t{256} * 1024;
 
-// A fn is code, and means it when it does a thing twice.
+// A fn is code, and means it when it does a thing twice. Two secrets may differ in their values alone, which are not
+// in the key.
 bool is_replayed(const Attempt& attempt, const Document& run) {
-  return !run["fn_id"] && (attempt.action.kind >= ActionClass::send || attempt.op.name.ends_with("/create"));
+  return !run["fn_id"] && !attempt.request.params.contains("value") &&
+         (attempt.action.kind >= ActionClass::send || attempt.op.name.ends_with("/create"));
+}
+
+void enter_in_ledger(Call& call, Attempt& attempt, const Document& run) {
+  if (attempt.op.mode == Mode::read) return;
+  call.tx.db.execute("INSERT OR REPLACE INTO ledger VALUES (?, ?, NULL)", {run.id, attempt.key});
+  attempt.keeps_result = is_replayed(attempt, run);
+}
+
+void admit_approved(Call& call, Attempt& attempt, const Document& card) {
+  if (card["destination"] != attempt.action.destination)
+    fail(Reason::conflict, "the call would now go somewhere else than its card said");
+  // The run that asked may still be going, and ask again.
+  if (const auto run = find_document(call.tx.db, call.caller.run.str()); run && is_running(*run))
+    enter_in_ledger(call, attempt, *run);
 }
 
 std::optional<json::value> earlier_result(Call& call, const Attempt& attempt) {
@@ -27,6 +44,7 @@ std::optional<json::value> earlier_result(Call& call, const Attempt& attempt) {
   if (rows.text(0).empty())
     fail(Reason::uncertain,
          "this run has made the same call before, and its outcome is not known; check before you try anything like it");
+  if (attempt.op.assess) call.outside_source = "the service that the call went to";
   auto result = parse_json_or_null(rows.text(0));
   if (result.is_object())
     result.as_object()["_note"] =
@@ -57,7 +75,11 @@ void apply_policy(Call& call, Attempt& attempt, const Document& run) {
     attempt.tells_owner = attempt.tells_owner || ruling_of(party, kind) == Ruling::log;
   }
   if (kind >= ActionClass::send) require_not_ruled_out(db, run, call.method, destination);
-  if (ruling != Ruling::ask || (kind == ActionClass::send && use_rule(call.tx, run, call.method, destination))) return;
+  // If a new rule or policy let it through, its card would do it a second time.
+  const bool waits =
+      kind == ActionClass::send && !run["fn_id"] && is_on_a_card(db, run, call.method, attempt.request.params);
+  if (!waits && ruling != Ruling::ask) return;
+  if (!waits && kind == ActionClass::send && use_rule(call.tx, run, call.method, destination)) return;
   propose(call, attempt, ApprovalKind::action, fmt::format("Its class is `{}`.", name_of(kind)));
 }
 
@@ -75,6 +97,7 @@ Document raise_for(Call& call, const Attempt& attempt, const Proposal& proposal)
   require_not_ruled_out(call.tx.db, run, call.method, destination);
   std::string details = proposal.what();
   if (proposal.kind == ApprovalKind::consent) details += " It will be done in the name of whoever approves.";
+  if (call.method != attempt.op.name) details += "\nThe collection:\n" + set_off(split(call.method, '/').at(1));
   if (!destination.empty()) details += "\nIt goes to:\n" + set_off(destination);
   for (const auto& [name, value] : params)
     details += fmt::format("\n{}:\n{}", std::string_view(name),
@@ -93,10 +116,19 @@ void audit(Call& call, const Attempt& attempt, std::string result, const std::st
   append_audit(call.tx, caller.project, caller.user, caller.run,
                {.kind = caller.approval ? AuditKind::execution : AuditKind::call,
                 .action_class = attempt.action.kind,
-                .action = std::string(call.method),
+                .action = one_line(call.method, 100),
                 .detail = std::string(
                     trim(fmt::format("{}{} {} {}", caller.approval, card, attempt.key, attempt.action.destination))),
                 .result = std::move(result)});
+}
+
+// An error that quotes outside text reaches the agent as a result does, and not as Karsa's own words.
+Closing closing_for(const Error& error, bool is_uncertain) {
+  const bool is_outside = error.data().contains(kOutsideSource);
+  return {is_uncertain ? ApprovalStatus::uncertain : ApprovalStatus::failed,
+          fmt::format("It was approved, but {}: {}", is_uncertain ? "it may or may not have taken effect" : "it failed",
+                      is_outside ? "its error quotes outside text." : error.what()),
+          is_outside ? error.what() : "", is_outside};
 }
 
 bool holds(JsonView result, const std::function<bool(JsonView)>& test) {
@@ -145,20 +177,15 @@ std::optional<json::value> PolicyWarden::admit(Call& call, Attempt& attempt) {
   if (attempt.op.assess) attempt.action = attempt.op.assess(call, attempt.request.params);
   attempt.action.kind = std::max(attempt.action.kind, attempt.op.floor);
   if (call.caller.approval) {
-    if (asker["destination"] != attempt.action.destination)
-      fail(Reason::conflict, "the call would now go somewhere else than its card said");
+    admit_approved(call, attempt, asker);
     return std::nullopt;
   }
-  // Two secrets may differ in their values alone, which are not in the key.
-  const bool replays = is_replayed(attempt, asker) && !attempt.request.params.contains("value");
-  if (auto earlier = replays ? earlier_result(call, attempt) : std::nullopt) {
+  if (auto earlier = is_replayed(attempt, asker) ? earlier_result(call, attempt) : std::nullopt) {
     attempt.is_repeat = true;
     return earlier;
   }
   apply_policy(call, attempt, asker);
-  if (attempt.op.mode != Mode::read)
-    call.tx.db.execute("INSERT OR REPLACE INTO ledger VALUES (?, ?, NULL)", {call.caller.run, attempt.key});
-  attempt.keeps_result = replays;
+  enter_in_ledger(call, attempt, asker);
   return std::nullopt;
 }
 
@@ -174,19 +201,19 @@ void PolicyWarden::conclude(Call& call, const Attempt& attempt, Answer& answer) 
   auto& db = call.tx.db;
   audit(call, attempt, attempt.is_repeat ? "repeat" : "ok");
   const bool is_outside = judge_text(call, attempt, answer);
+  const auto result =
+      call.is_confidential || !(attempt.keeps_result || call.caller.approval) ? "" : json::serialize(answer.result);
+  if (attempt.keeps_result)
+    db.execute("UPDATE ledger SET result = ? WHERE run = ? AND key = ?",
+               {result.empty() ? "{}" : result, call.caller.run, attempt.key});
   if (call.caller.approval) {
     const auto card = get_document(db, call.caller.approval.str());
     const auto text = fmt::format("{} approved{}, and Karsa has carried out {}.{}",
                                   handle_of(db, card["decided_by"].text()), card["edited"] ? " it with an edit" : "",
                                   attempt.op.name, call.is_confidential ? " Its result was shown to them alone." : "");
-    return close_card(
-        call.tx, card,
-        {ApprovalStatus::done, text, call.is_confidential ? "" : json::serialize(answer.result), is_outside});
+    return close_card(call.tx, card, {ApprovalStatus::done, text, result, is_outside});
   }
   if (is_outside) mark_run(call.tx, call.caller.run, answer.foreign_source);
-  if (attempt.keeps_result)
-    db.execute("UPDATE ledger SET result = ? WHERE run = ? AND key = ?",
-               {json::serialize(answer.result), call.caller.run, attempt.key});
   if (!attempt.tells_owner) return;
   notify(call.tx, {.person = owner_of(db, call.project),
                    .project = call.project,
@@ -221,13 +248,8 @@ Error PolicyWarden::refuse(Call& call, const Attempt& attempt, const std::except
   audit(call, attempt, std::string(is_uncertain ? name_of(Reason::uncertain) : name_of(error.reason())), card);
   if (attempt.has_begun && !is_uncertain)
     call.tx.db.execute("DELETE FROM ledger WHERE run = ? AND key = ?", {call.caller.run, attempt.key});
-  if (const auto approved = find_document(call.tx.db, call.caller.approval.str())) {
-    close_card(call.tx, *approved,
-               {is_uncertain ? ApprovalStatus::uncertain : ApprovalStatus::failed,
-                fmt::format("It was approved, but {}: {}",
-                            is_uncertain ? "it may or may not have taken effect" : "it failed", error.what()),
-                "", error.data().contains(kOutsideSource)});
-  }
+  if (const auto approved = find_document(call.tx.db, call.caller.approval.str()))
+    close_card(call.tx, *approved, closing_for(error, is_uncertain));
   return error;
 }
 

@@ -1,5 +1,7 @@
 #include "features/audit/audit.hpp"
 
+#include <charconv>
+
 #include "base/digest.hpp"
 #include "base/enums.hpp"
 #include "base/text.hpp"
@@ -12,14 +14,22 @@ constexpr size_t kMaxFieldBytes = 500;
 // The hash before, then each field as LENGTH:BYTES. `text` is only room to work in.
 std::string hash_of(std::string& text, std::string_view before, int64_t seq, int64_t at,
                     std::span<const std::string_view> fields) {
+  constexpr size_t kMaxDigits = 20;
+  size_t room = before.size() + 4 * kMaxDigits;
+  for (const auto field : fields) room += kMaxDigits + field.size();
+  if (text.size() < room) text.resize(room);
+  auto* end = std::ranges::copy(before, text.data()).out;
   const auto add = [&](std::string_view field) {
-    text.append(fmt::format_int(field.size()).c_str()).append(1, ':').append(field);
+    end = std::to_chars(end, end + kMaxDigits, field.size()).ptr;
+    *end++ = ':';
+    end = std::copy(field.begin(), field.end(), end);
   };
-  text = before;
-  add(fmt::format_int(seq).c_str());
-  add(fmt::format_int(at).c_str());
+  for (const auto number : {seq, at}) {
+    const fmt::format_int digits(number);
+    add({digits.data(), digits.size()});
+  }
   for (const auto field : fields) add(field);
-  return sha256(text);
+  return sha256({text.data(), end});
 }
 
 int64_t highest_row_ever(Database& db) {

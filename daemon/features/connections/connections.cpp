@@ -93,6 +93,17 @@ std::string plain_path(std::string_view target) {
   return plain;
 }
 
+// Many servers take a field `_method`, in the query or the body, for the method.
+bool overrides_method(std::string_view target, JsonView body) {
+  const auto has_field = [](std::string_view text) {
+    auto plain = "&" + to_lower(text);
+    for (const char letter : std::string_view("_method"))
+      plain = replace_all(std::move(plain), fmt::format("%{:x}", static_cast<int>(letter)), std::string(1, letter));
+    return contains(plain, "&_method=") || contains(plain, "?_method=") || contains(plain, "\"_method\"");
+  };
+  return has_field(target) || has_field(body.text()) || body["_method"];
+}
+
 struct HttpCall {
   static constexpr OpInfo info{"karsa/http/request", Access::members, Mode::write, Base::project,
                                "Call an HTTP API that a person has set up as a connection; Karsa adds the key. Gives "
@@ -112,8 +123,7 @@ struct HttpCall {
       fail(Reason::invalid, "`method` is {}", method.help);
     const auto api = connections().find(call, *connection);
     const bool reads = is_one_of(verb(), {"GET", "HEAD"});
-    // A server may take a query's `_method` for the method.
-    const bool overrides = contains(to_lower(target()), "_method=");
+    const bool overrides = overrides_method(target(), *body ? JsonView(**body) : JsonView());
     auto kind = verb() == "DELETE" || overrides ? ActionClass::destroy
                 : reads && !*body               ? ActionClass::read
                                                 : ActionClass::send;

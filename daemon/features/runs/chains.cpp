@@ -71,6 +71,17 @@ void reopen_chain(Transaction& tx, const ChainId& chain) {
   release_hold(tx, chain.str());
 }
 
+void judge_chains_again(Transaction& tx, const ProjectId& project) {
+  for (const auto& id : tx.db.strings("SELECT id FROM chain WHERE project = ? AND state = 'held'", {project})) {
+    if (!pending_cards(tx.db, project,
+                       field_is("kind", name_of(ApprovalKind::chain)).also(field_is("params.chain", id)))
+             .empty())
+      continue;
+    set_state(tx, ChainId(id), ChainState::open);
+    release_hold(tx, id);
+  }
+}
+
 void cancel_chain(Transaction& tx, const ProjectId& project, const ChainId& chain, const std::string& reason) {
   set_state(tx, chain, ChainState::cancelled);
   withdraw_cards(tx, project, field_is("cause.chain", chain.str()));

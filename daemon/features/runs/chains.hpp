@@ -14,6 +14,8 @@ void extend_chain(Transaction& tx, const ProjectId& project, Cause& cause);
 ChainState judge_chain(Transaction& tx, const Document& agent, const Cause& cause);
 // Gives it as much again.
 void reopen_chain(Transaction& tx, const ChainId& chain);
+// For chains whose card has gone with its agent: their next work raises another.
+void judge_chains_again(Transaction& tx, const ProjectId& project);
 void cancel_chain(Transaction& tx, const ProjectId& project, const ChainId& chain, const std::string& reason);
 
 }  // namespace karsa

@@ -35,13 +35,19 @@ std::string body_for(Database& db, const Document& document, const UserId& reade
                                    (is_outside ? " that had read outside text" : ""));
 }
 
+std::string name_for_model(const Document& file) {
+  const auto name = defused(json::serialize(file["name"].value()));
+  return file["_authors"] || file["_outside"] ? "\n" + fenced(name, "whoever stored the file") : name;
+}
+
 std::string attachments_of(Database& db, const Document& document) {
   std::string text;
   for (const auto& id : document["files"].strings()) {
     const auto file = find_document(db, id);
-    text += file ? fmt::format("\nAttached: {} ({} bytes), named {}. Read it with karsa/file/read or `karsa file get`.",
-                               id, (*file)["size"].integer(), defused(json::serialize((*file)["name"].value())))
-                 : fmt::format("\nAttached, but since deleted: {}.", id);
+    text +=
+        file ? fmt::format("\nAttached: {} ({} bytes). Read it with karsa/file/read or `karsa file get`. Its name: {}",
+                           id, (*file)["size"].integer(), name_for_model(*file))
+             : fmt::format("\nAttached, but since deleted: {}.", id);
   }
   if (document["_result"]) text += "\nIts result:\n" + fenced(document["_result"].text(), "the approved call");
   if (!document["_event"]) return text;
