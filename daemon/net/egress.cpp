@@ -3,6 +3,8 @@
 #include <boost/endian/conversion.hpp>
 #include <boost/url/parse.hpp>
 
+#include "features/automation/fns.hpp"
+
 namespace karsa {
 namespace {
 
@@ -13,6 +15,12 @@ enum SocksCode : char { kSucceeded = 0, kConnect = 1, kNotAllowed = 2, kHostUnre
 enum SocksAddress : char { kIPv4 = 1, kName = 3, kIPv6 = 4 };
 
 std::string socks_reply(SocksCode code) { return std::string{kSocksVersion, code, 0, kIPv4, 0, 0, 0, 0, 0, 0}; }
+
+std::string how_to_open(const Pass& pass, const Destination& destination) {
+  const auto caller = pass.caller.value_or(Caller{.user = UserId("AGENT")});
+  const auto command = caller.user == fn_user_of(caller.project) ? "fn network" : "agent network " + caller.user.str();
+  return fmt::format("A person can open it with `karsa {} --allow {}`.", command, destination.text());
+}
 
 // Passes the end of the stream on too. After an error, both sides are closed.
 Task<> pump(std::shared_ptr<Socket> from, std::shared_ptr<Socket> to, std::function<void(size_t)> copied) {
@@ -68,11 +76,8 @@ Task<> Egress::connect(Destination destination) {
   } catch (const Error& error) {
     if (error.reason() != Reason::forbidden)
       fail(Reason::unavailable, "cannot reach {}: {}", destination.text(), error.what());
-    const auto reason =
-        fmt::format("Karsa blocked {}: {}. {}", destination.text(), error.what(),
-                    can_ask ? "End your turn to hear the answer."
-                            : fmt::format("A person can open it with `karsa agent network {} --allow {}`.",
-                                          pass.caller ? pass.caller->user.str() : "AGENT", destination.text()));
+    const auto reason = fmt::format("Karsa blocked {}: {}. {}", destination.text(), error.what(),
+                                    can_ask ? "End your turn to hear the answer." : how_to_open(pass, destination));
     visit_->observer().blocked({reason, destination.text(), can_ask});
     throw Error(Reason::forbidden, reason);
   }

@@ -49,6 +49,11 @@ struct ReadLog {
     if (!call.caller.is_person() && target["user_id"] != call.caller.user.str()) {
       fail(Reason::forbidden, "an agent may read only its own transcripts");
     }
+    const auto bounds = cause_of(target).authors;
+    if (std::ranges::any_of(call.tx.cause.authors, [&](const UserId& author) {
+          return author != call.caller.user && std::ranges::count(bounds, author) == 0;
+        }))
+      fail(Reason::forbidden, "that run had rights which an agent behind this work lacks");
     if (cause_of(target).outside) call.outside_source = "the transcript of a run that had read outside text";
     auto rows =
         call.tx.db.query("SELECT seq, kind, text, created_at FROM transcript WHERE run = ? AND seq > ? ORDER BY seq",
