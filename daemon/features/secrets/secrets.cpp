@@ -30,6 +30,12 @@ void settle_owner(const Call& call, Document& secret) {
   }
 }
 
+// One of them may be the key that the agent thinks with.
+void require_own_work(const Call& call) {
+  if (call.tx.cause.authors.size() > 1 || call.tx.cause.outside)
+    fail(Reason::forbidden, "work that another agent or outside text is behind cannot change or delete a secret");
+}
+
 // A pasted key, or one from a file, often comes with a byte order mark or a line ending.
 std::string clean_value(std::string_view value) {
   value = trim(without_bom(value));
@@ -59,6 +65,7 @@ json::value create(Call& call, Draft draft) {
 }
 
 json::value update(Call& call, const Document& before, Draft draft) {
+  require_own_work(call);
   require_same(before, draft.document, {"_ownerId"});
   const auto write = [before, secret = draft.document, has_value = draft.value.has_value()](Call& next) mutable {
     require_unchanged_since(next, before);
@@ -90,7 +97,10 @@ const Collection& secrets() {
       .visible = visible,
       .create = create,
       .update = update,
-      .remove = remove};
+      .remove = [](Call& call, const Document& secret) {
+        require_own_work(call);
+        return remove(call, secret);
+      }};
   return collection;
 }
 
