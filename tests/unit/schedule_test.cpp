@@ -53,6 +53,13 @@ TEST(Schedule, GoesOnFromAnyOccurrenceAsFromTheFirst) {
   }
 }
 
+TEST(Schedule, ADenseRuleOutlastsTheDaysThatItLeavesOut) {
+  EXPECT_THAT(times_of(in_zone("2027-02-01 09:00", "UTC"), "FREQ=MINUTELY;INTERVAL=7;BYDAY=SU;BYSECOND=0,10,20,30", 1),
+              ElementsAre("2027-02-07T00:06:00+00:00"));
+  EXPECT_THAT(times_of(in_zone("2027-02-01 09:00", "UTC"), "FREQ=MINUTELY;BYDAY=SU;BYSECOND=0,10,20,30", 1),
+              ElementsAre("2027-02-07T00:00:00+00:00"));
+}
+
 TEST(Schedule, TakesWhatPeopleType) {
   for (const auto* when : {"2027-10-30t09:00:00+07:00", " 2027-10-30 09:00+07:00\r\n", "2027-10-30 9:00 +0700",
                            "2027-10-30T09:00:00.000+07", "2027-10-30T02:00z"})
@@ -68,6 +75,7 @@ TEST(Schedule, TakesWhatPeopleType) {
                                           {"11:00", "2027-01-05T11:00:00+05:30"},
                                           {"in 90 min", "2027-01-04T13:30:00+05:30"},
                                           {"2027-02-01 9am", "2027-02-01T09:00:00+05:30"},
+                                          {"tomorrow 9:00\u202fAM", "2027-01-05T09:00:00+05:30"},
                                           {"fri", "2027-01-08"}})
     EXPECT_EQ(read_phrase(phrase, monday_noon.zone, monday_noon.instant), when) << phrase;
 }
@@ -85,6 +93,9 @@ TEST(Schedule, ErrorsNameTheFaultyPart) {
                                {"FREQ=WEEKLY;BYDAY=MON", "BYDAY=MON"},
                                {"FREQ=WEEKLY;BYDAY=", "BYDAY="},
                                {"FREQ=MONTHLY;BYMONTHDAY=0", "BYMONTHDAY=0"},
+                               {"FREQ=MONTHLY;BYDAY=6MO", "BYDAY=6MO"},
+                               {"FREQ=MONTHLY;BYDAY=MO;BYSETPOS=6", "BYSETPOS"},
+                               {"FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30", "BYMONTHDAY"},
                                {"FREQ=DAILY;INTERVAL=0", "INTERVAL=0"},
                                {"FREQ=DAILY;UNTIL=20270230", "UNTIL=20270230"},
                                {"FREQ=DAILY;COUNT=2;UNTIL=20270101", "COUNT and UNTIL"},

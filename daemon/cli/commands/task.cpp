@@ -81,7 +81,14 @@ int set_status(Invocation& invocation, std::string_view status) {
   return report_saved(invocation, "Updated", patch_named(invocation, "task", "TASK", {{"status", status}}));
 }
 
-int retry(Invocation& invocation) { return set_status(invocation, "ready"); }
+int retry(Invocation& invocation) {
+  const auto task = patch_named(invocation, "task", "TASK", {{"status", "ready"}});
+  if (!JsonView(task)["frontmatter"]["_retry_at"]) return report_saved(invocation, "Updated", task);
+  // Between two attempts it is `ready` already, and only a change of status ends that wait.
+  patch_named(invocation, "task", "TASK", {{"status", "todo"}});
+  return set_status(invocation, "ready");
+}
+
 int cancel(Invocation& invocation) { return set_status(invocation, "cancelled"); }
 int done(Invocation& invocation) { return set_status(invocation, "done"); }
 int remove(Invocation& invocation) { return delete_named(invocation, "task", "TASK", "title"); }

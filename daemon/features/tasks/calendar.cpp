@@ -37,6 +37,7 @@ struct ListOccurrences {
     if (most < 1 || most > 1000) fail(Reason::invalid, "`limit` is 1 to 1,000");
     const auto moment =
         read_when(*when, *timezone ? std::optional(Zone::named(**timezone)) : std::nullopt, usual_zone(call));
+    if (!*repeat && upcoming->value_or(false) && moment.instant <= call.tx.now) return json::array{};
     if (!*repeat) return json::array(1, json::value(moment.zone.format(moment.instant)));
     Occurrences occurrences(Rule(**repeat), moment);
     json::array times;

@@ -14,7 +14,7 @@ constexpr std::array<std::string_view, 7> kFrequencies{"SECONDLY", "MINUTELY", "
                                                        "WEEKLY",   "MONTHLY",  "YEARLY"};
 constexpr std::array<std::string_view, 7> kWeekdays{"MO", "TU", "WE", "TH", "FR", "SA", "SU"};
 constexpr size_t kMaxRuleBytes = 1000;
-// A week of minutes, or 68 years of days. A rule with nothing in that many steps has ended.
+// A week of minutes, or 68 years of days. A rule with nothing in that many steps, or days, has ended.
 constexpr int kMaxStepsToNext = 25'000;
 
 struct ListPart {
@@ -85,7 +85,7 @@ std::string read_until(std::string_view given) {
 
 std::string spelt_out(std::string_view given) {
   if (given.size() > kMaxRuleBytes) fail(Reason::too_large, "`repeat` has at most {} bytes", kMaxRuleBytes);
-  auto text = to_upper(trim(given));
+  auto text = to_upper(trim(without_bom(given)));
   if (text.starts_with("RRULE:")) text.erase(0, text.find(':') + 1);
   if (text == "WEEKDAYS") return "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR";
   return rank_of(text) < std::ssize(kFrequencies) ? "FREQ=" + text : text;
@@ -108,6 +108,7 @@ Rule::Rule(std::string_view given) {
     read_part(name, trim(part.substr(equals + 1)));
   }
   check_combination();
+  check_month_has_room();
 }
 
 void Rule::read_part(std::string_view name, std::string_view value) {
@@ -162,6 +163,28 @@ void Rule::check_combination() const {
   }
 }
 
+// libical would search 18,000 years for these.
+void Rule::check_month_has_room() const {
+  if (frequency_ != "MONTHLY" && !has("BYMONTH")) return;
+  constexpr int kMostOfAWeekday = 5;
+  for (const auto& day : days_) {
+    if (std::abs(to_number<int>(day.substr(0, day.size() - 2)).value_or(0)) > kMostOfAWeekday)
+      refuse("BYDAY=" + day, "is in no month");
+  }
+  const auto smallest = [&](std::string_view part) {
+    return std::abs(std::ranges::min(lists_.find(part)->second, {}, [](int value) { return std::abs(value); }));
+  };
+  if (frequency_ == "MONTHLY" && has("BYSETPOS") && has("BYDAY") &&
+      smallest("BYSETPOS") > kMostOfAWeekday * std::ssize(days_))
+    refuse("BYSETPOS", "is beyond the days that BYDAY picks in a month");
+  const auto is_long_enough = [&](int month) {
+    constexpr int kLeapYear = 2028;
+    return cctz::civil_day(kLeapYear, month, smallest("BYMONTHDAY")).month() == month;
+  };
+  if (has("BYMONTH") && has("BYMONTHDAY") && std::ranges::none_of(lists_.find("BYMONTH")->second, is_long_enough))
+    refuse("BYMONTHDAY", "is in none of the months of BYMONTH");
+}
+
 std::string Rule::text() const {
   auto text = "FREQ=" + frequency_;
   if (interval_ > 1) text += fmt::format(";INTERVAL={}", interval_);
@@ -180,14 +203,19 @@ Occurrences::Occurrences(Rule rule, Moment start, Progress from)
     : rule_(std::move(rule)), start_(std::move(start)), progress_(from) {
   if (from.count > 0) last_instant_ = start_.zone.instant(from.last);
   // Any occurrence anchors the rule as well as the first does, so a long series is not walked again.
-  const auto anchor = from.count > 0 ? from.last : start_.local;
+  anchor_at(from.count > 0 ? from.last : start_.local);
+}
+
+void Occurrences::anchor_at(LocalTime anchor) {
+  iterator_ = nullptr;
   auto* iterator =
       ::icalrecur_iterator_new(::icalrecurrencetype_from_string(rule_for_library().c_str()), to_ical(anchor));
   if (iterator != nullptr) iterator_.reset(iterator, ::icalrecur_iterator_free);
 }
 
 // libical 3.0 gets several of the parts that merely narrow a rule wrong, as it does Sundays in every other week, and
-// it would search for centuries for what never comes. So up to WEEKLY it only steps, and `passes_filters` narrows.
+// it would search for centuries for what never comes. So up to WEEKLY it only steps, and `allows_day` and `allows_time`
+// narrow.
 std::string Occurrences::rule_for_library() const {
   auto plain = rule_;
   plain.count_ = 0;
@@ -208,16 +236,16 @@ std::string Occurrences::rule_for_library() const {
   return plain.text();
 }
 
-bool Occurrences::passes_filters(LocalTime time) const {
+bool Occurrences::allows_time(LocalTime time) const {
+  return rule_.allows("BYHOUR", time.hour()) && rule_.allows("BYMINUTE", time.minute());
+}
+
+bool Occurrences::allows_day(cctz::civil_day day) const {
   if (rank_of(rule_.frequency_) > rank_of("WEEKLY")) return true;
-  const auto allows = [&](std::string_view part, int value) {
-    return !rule_.has(part) || rule_.lists_.find(part)->second.contains(value);
-  };
-  const cctz::civil_day day(time);
   const auto from_the_end = static_cast<int>(day - cctz::civil_day(cctz::civil_month(day) + 1));
   const auto weekday = cctz::get_weekday(day);
-  if (!allows("BYMONTH", time.month()) || !allows("BYHOUR", time.hour()) || !allows("BYMINUTE", time.minute()) ||
-      (!allows("BYMONTHDAY", time.day()) && !allows("BYMONTHDAY", from_the_end)))
+  if (!rule_.allows("BYMONTH", day.month()) ||
+      (!rule_.allows("BYMONTHDAY", day.day()) && !rule_.allows("BYMONTHDAY", from_the_end)))
     return false;
   if (rule_.has("BYDAY") && std::ranges::count(rule_.days_, kWeekdays.at(static_cast<size_t>(weekday))) == 0)
     return false;
@@ -226,6 +254,19 @@ bool Occurrences::passes_filters(LocalTime time) const {
   const auto week_start = static_cast<cctz::weekday>(rule_.week_start_.empty() ? 0 : weekday_of(rule_.week_start_));
   const auto weeks = (day - cctz::prev_weekday(first + 1, week_start)) / 7;
   return weeks % rule_.interval_ == 0 && (rule_.has("BYDAY") || weekday == cctz::get_weekday(first));
+}
+
+// A rule with many times a day would use up its steps on the days that it leaves out.
+cctz::civil_day Occurrences::leap_to_allowed_day(LocalTime from) {
+  cctz::civil_day day(from);
+  while (!allows_day(day) && day - cctz::civil_day(from) < kMaxStepsToNext) ++day;
+  constexpr std::array<int64_t, 4> kSeconds{1, 60, 3600, 86'400};
+  const auto period = rule_.frequency_ == "WEEKLY"
+                          ? kSeconds.back()
+                          : rule_.interval_ * kSeconds.at(static_cast<size_t>(rank_of(rule_.frequency_)));
+  const auto periods = (LocalTime(day) - from - 1) / period;
+  if (periods > 0) anchor_at(from + periods * period);
+  return day;
 }
 
 bool Occurrences::is_past_the_end(LocalTime time) const {
@@ -240,11 +281,17 @@ bool Occurrences::is_past_the_end(LocalTime time) const {
 
 std::optional<LocalTime> Occurrences::step() {
   if (rule_.count_ > 0 && progress_.count >= rule_.count_) return std::nullopt;
+  auto leapt_to = LocalTime::min();
   for (int steps = 0; iterator_ && steps < kMaxStepsToNext; ++steps) {
     const auto stepped = ::icalrecur_iterator_next(static_cast<icalrecur_iterator*>(iterator_.get()));
     const auto time = from_ical(stepped);
     if (::icaltime_is_null_time(stepped) != 0 || is_past_the_end(time)) break;
-    if ((progress_.count > 0 ? time > progress_.last : time >= start_.local) && passes_filters(time)) return time;
+    if (time < leapt_to || (progress_.count > 0 ? time <= progress_.last : time < start_.local)) continue;
+    if (allows_day(cctz::civil_day(time))) {
+      if (allows_time(time)) return time;
+    } else if (rule_.picks_times_of_day()) {
+      leapt_to = leap_to_allowed_day(time);
+    }
   }
   iterator_ = nullptr;
   return std::nullopt;

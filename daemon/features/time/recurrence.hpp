@@ -21,6 +21,10 @@ class Rule {
   friend class Occurrences;
   void read_part(std::string_view name, std::string_view value);
   void check_combination() const;
+  void check_month_has_room() const;
+  bool allows(std::string_view part, int value) const {
+    return !has(part) || lists_.find(part)->second.contains(value);
+  }
   bool has(std::string_view part) const { return lists_.contains(part) || (part == "BYDAY" && !days_.empty()); }
 
   std::string frequency_;
@@ -48,7 +52,10 @@ class Occurrences {
 
  private:
   std::string rule_for_library() const;
-  bool passes_filters(LocalTime time) const;
+  void anchor_at(LocalTime anchor);
+  bool allows_time(LocalTime time) const;
+  bool allows_day(cctz::civil_day day) const;
+  cctz::civil_day leap_to_allowed_day(LocalTime from);
   bool is_past_the_end(LocalTime time) const;
   std::optional<LocalTime> step();
 

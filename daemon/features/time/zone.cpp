@@ -17,6 +17,14 @@ using std::chrono::seconds;
 const std::filesystem::path kZoneFolder = "/usr/share/zoneinfo";
 constexpr size_t kLongestWhen = 64;
 
+// Calendars and word processors put other spaces and minus signs into the times that people copy from them.
+std::string plain(std::string_view given) {
+  std::string text(first_bytes(trim(without_bom(given)), kLongestWhen));
+  for (const auto* space : {"\u00a0", "\u202f", "\t"}) text = replace_all(std::move(text), space, " ");
+  for (const auto* minus : {"\u2212", "\u2013"}) text = replace_all(std::move(text), minus, "-");
+  return std::string(trim(text));
+}
+
 int number_in(const std::ssub_match& part) { return to_number<int>(part.str()).value_or(0); }
 
 std::optional<seconds> read_offset(const std::string& text) {
@@ -58,7 +66,7 @@ struct Written {
 Written read_written(std::string_view given) {
   static const std::regex form(
       R"((\d{4})-(\d\d?)-(\d\d?)(?:(?:T| +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? *(Z|UTC|[+-].*)?)?)");
-  const auto text = to_upper(first_bytes(trim(given), kLongestWhen));
+  const auto text = to_upper(plain(given));
   const auto refuse = [&](std::string_view fault) {
     fail(Reason::invalid, "`when` '{}' {}", excerpt(given, kLongestWhen), fault);
   };
@@ -168,7 +176,7 @@ Moment read_when(std::string_view when, const std::optional<Zone>& named, const 
 std::optional<Duration> read_span(std::string_view text) {
   static const std::regex form(R"((\d{1,6}) *(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?))");
   static const std::map<char, Duration> units{{'s', 1s}, {'m', 1min}, {'h', 1h}, {'d', 24h}, {'w', 7 * 24h}};
-  const auto lowered = to_lower(first_bytes(trim(text), kLongestWhen));
+  const auto lowered = to_lower(plain(text));
   std::smatch parts;
   if (!std::regex_match(lowered, parts, form)) return std::nullopt;
   return number_in(parts[1]) * units.at(*parts[2].first);
@@ -177,7 +185,7 @@ std::optional<Duration> read_span(std::string_view text) {
 std::string read_phrase(std::string_view phrase, const Zone& zone, Time now) {
   static const std::regex form(
       R"((?:(?:next |on )?([a-z]+|\d+-\d+-\d+),?(?: +|$))?(?:(?:at +)?(\d\d?)(?::([0-5]\d))? *(am|pm)?)?)");
-  const auto text = to_lower(first_bytes(trim(phrase), kLongestWhen));
+  const auto text = to_lower(plain(phrase));
   if (text == "now") return zone.format(now);
   if (const auto span = text.starts_with("in ") ? read_span(text.substr(3)) : std::nullopt)
     return zone.format(now + *span);
