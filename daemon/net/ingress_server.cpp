@@ -43,12 +43,29 @@ Fd bind_to(asio::io_context& io, const std::string& address) try {
        address, error.code().message());
 }
 
-Webhook webhook_in(HttpRequest& request, const boost::urls::url_view& url, std::string_view path) {
-  Webhook hook{std::string(request.method_string()), std::string(path)};
-  for (const auto& param : url.encoded_params()) {
-    const auto decoded = [](auto text) { return to_utf8(text.decode(boost::urls::encoding_opts{true})); };
-    hook.query[decoded(param.key)] = decoded(param.value);
+// Senders leave characters such as [ and | unescaped, which a strict parser of URLs refuses.
+json::object query_of(std::string_view text) {
+  const auto decoded = [](std::string_view part) {
+    const auto escaped = boost::urls::make_pct_string_view(part);
+    return to_utf8(escaped ? escaped->decode(boost::urls::encoding_opts{true}) : std::string(part));
+  };
+  json::object query;
+  for (const auto param : split(text, '&')) {
+    if (param.empty()) continue;
+    const auto name = param.substr(0, param.find('='));
+    auto& value = query[decoded(name)];
+    if (value.is_string()) value = json::array(1, value);
+    auto& place = value.is_array() ? value.as_array().emplace_back(nullptr) : value;
+    place = decoded(param.substr(std::min(name.size() + 1, param.size())));
   }
+  return query;
+}
+
+// `rest` is what follows the secret.
+Webhook webhook_in(HttpRequest& request, std::string_view rest) {
+  const auto path = rest.substr(0, rest.find('?'));
+  Webhook hook{std::string(request.method_string()), to_utf8(path),
+               query_of(rest.substr(std::min(path.size() + 1, rest.size())))};
   for (const auto& field : request) hook.add_header(field.name_string(), field.value());
   hook.body = std::move(request.body());
   return hook;
@@ -167,8 +184,8 @@ Task<> IngressServer::check_signature(Hook& hook, const Webhook& request) {
 }
 
 Task<> IngressServer::serve_request(Connection& connection) {
-  const auto url = boost::urls::parse_origin_form(connection.request().target());
-  const std::string_view path = url ? std::string_view(url->encoded_path()) : "";
+  const std::string_view target = connection.request().target();
+  const auto path = target.substr(0, target.find('?'));
   const auto parts = split(path, '/');
   if (!path.starts_with(kHooksPath) || parts.size() < 4) no_such_hook();
   const auto hook = find_hook(parts[2], parts[3]);
@@ -181,7 +198,7 @@ Task<> IngressServer::serve_request(Connection& connection) {
   Charge charge(allowance_);
   co_await connection.read_body(kMaxHookBytes, charge);
   auto request =
-      webhook_in(connection.request(), *url, path.substr(kHooksPath.size() + parts[2].size() + 1 + parts[3].size()));
+      webhook_in(connection.request(), target.substr(kHooksPath.size() + parts[2].size() + 1 + parts[3].size()));
   // Proxies repeat the URL in headers of their own.
   for (auto& header : request.headers) {
     if (contains(JsonView(header.value()).text(), parts[3]))

@@ -55,12 +55,23 @@ void FnRun::change_policy(const NetworkPolicy& network) {
 }
 
 void FnRun::record(EntryKind kind, std::string text) {
-  recorder_.add_entry(kind, std::string(first_bytes(text, kMaxLogBytes)));
-  if (recorder_.transcript_bytes() > kMaxLogBytes)
+  if (kind == EntryKind::diagnostic) {
+    // Standard error comes in whatever pieces it was written in.
+    open_line_ += text;
+    if (text.ends_with('\n')) close_line();
+  } else {
+    recorder_.add_entry(kind, std::string(first_bytes(text, kMaxLogBytes)));
+  }
+  if (recorder_.transcript_bytes() + open_line_.size() > kMaxLogBytes)
     finish({RunStatus::failed, "it wrote over 1 MiB of output, which is the limit for one call."});
 }
 
+void FnRun::close_line() {
+  if (!open_line_.empty()) recorder_.add_entry(EntryKind::diagnostic, std::exchange(open_line_, {}));
+}
+
 void FnRun::turn_ended(TurnEnd end) {
+  close_line();
   if (end.kind != TurnEnd::Kind::replied)
     return finish({RunStatus::failed, std::move(end.text)}, end.kind == TurnEnd::Kind::threw);
   if (end.text.size() > kMaxResultBytes)
@@ -72,6 +83,7 @@ void FnRun::turn_ended(TurnEnd end) {
 void FnRun::finish(const Outcome& outcome, bool stays_warm) {
   if (std::exchange(finished_, true)) return;
   deadline_ = nullptr;
+  close_line();
   if (outcome.status == RunStatus::failed) recorder_.add_entry(EntryKind::notice, "failed: " + outcome.text);
   recorder_.finish(outcome);
   auto harness = std::exchange(harness_, nullptr);

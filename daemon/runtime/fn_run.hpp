@@ -25,6 +25,7 @@ class FnRun : public ActiveRun, private HarnessObserver, public std::enable_shar
   void blocked(const Block& block) override { recorder_.add_block(block); }
 
   void begin(std::shared_ptr<LiveHarness> harness);
+  void close_line();
   void finish(const Outcome& outcome, bool stays_warm = false);
 
   const Context& context_;
@@ -33,6 +34,7 @@ class FnRun : public ActiveRun, private HarnessObserver, public std::enable_shar
   Recorder recorder_;
   HarnessPlan plan_;
   std::string input_;
+  std::string open_line_;
   std::shared_ptr<LiveHarness> harness_;
   Watch deadline_;
   bool finished_ = false;

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import time
+from functools import partial
 from statistics import median
 
 from hooks import Sender, add_fn, drained, subscribe
@@ -46,7 +47,7 @@ def with_a_hook(me):
 def webhooks(me):
     url, subscriber = with_a_hook(me)
     script = SCRATCH / "hook.lua"
-    script.write_text(f'wrk.method = "POST"\nwrk.headers["Content-Type"] = "application/json"\nwrk.body = [[{PAYLOAD}]]')
+    script.write_text(f'wrk.method = "POST"; wrk.headers["Content-Type"] = "application/json"; wrk.body=[[{PAYLOAD}]]')
     durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", "", "--auto-aof-rewrite-percentage", "0"]
     redis = subprocess.Popen(
         ["redis-server", "--bind", "127.0.0.1", "--port", REDIS_PORT, "--dir", SCRATCH, *durable],
@@ -83,13 +84,14 @@ def start_node():
 def warm_fn(me):
     add_fn(me, "echo", "return input")
     call = caller(me, "fn/call", {"id": "echo", "input": {"n": 1}})
-    commit = caller(me, "event/create", {"type": "bench/commit"})
+    write = caller(me, "event/create", {"type": "bench/commit"})
+    read = caller(me, "fn/get", {"id": "echo"})
     timed(call, 200)
-    sides = in_turns(10, lambda: timed(call, 50), lambda: timed(commit, 50), lambda: timed(start_node, 3))
-    whole, one_commit, node = map(median, sides)
+    sides = [partial(timed, work, 50) for work in (call, write, read)]
+    whole, writing, reading, node = map(median, in_turns(10, *sides, partial(timed, start_node, 3)))
     report("Warm fn call", whole, "starting Node", node, f"{node / whole:.0f}x")
-    # One commit starts its run, and one ends it.
-    rest = whole - 2 * one_commit
+    # One commit starts its run, and one ends it. Each is taken as what the smallest write costs beyond a read.
+    rest = whole - 2 * (writing - reading)
     report("The same, less its two commits", rest, "starting Node", node, f"{node / rest:.0f}x")
 
 
@@ -116,7 +118,7 @@ def matching(few, many):
         caller(me, "event/create", {"type": "shop/order", "payload": {"n": 0}})
         for me in (among(few, 10), among(many, 10_000))
     ]
-    with_few, with_many = map(median, in_turns(10, *(lambda post=post: timed(post, 100) for post in posts)))
+    with_few, with_many = map(median, in_turns(10, *(partial(timed, post, 100) for post in posts)))
     report("An event, among 10,000 subscribers", with_many, "among 10", with_few, f"{with_many / with_few:.2f}x")
 
 

@@ -92,6 +92,13 @@ def test_one_agent_follows_another_without_code(me):
     assert second["cause"]["chain"] == first["cause"]["chain"]
 
 
+def test_an_event_is_never_part_of_a_command(me):
+    subscribe(me, "karsa/ext/*", user="@shell", body="echo woken")
+    me.call("event/create", type="karsa/ext/mail", payload={"text": "$(touch made)\ntouch made\n"})
+    wait_until(lambda: statuses(me) == ["done"])
+    assert me.messages()[-1]["body"] == "woken" and not (me.path / "made").exists()
+
+
 def test_an_agents_own_subscribers_set_what_wakes_it(me):
     me.install("command", settings=["command=cat"]).run("agent", "create", "reader", "--app", "command")
     reader = me.call("user/get", id="reader")["id"]

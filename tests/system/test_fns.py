@@ -1,6 +1,7 @@
 """Fns on the real Node and esbuild, in the real sandbox."""
 
 import re
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -8,6 +9,7 @@ import pytest
 from hooks import add_fn, query, typescript
 from karsa import RpcError, running, wait_until
 
+PRIVATE = "10.78.0.1"
 COUNT = "globalThis.calls = (globalThis.calls ?? 0) + 1; return globalThis.calls"
 
 
@@ -96,9 +98,9 @@ def test_it_runs_as_its_agent_or_as_a_hidden_user(me):
 
 
 def test_a_script_is_a_fn(me):
-    code = "#!/usr/bin/env python3\r\nimport json, sys\r\nprint('note', file=sys.stderr)\r\n"
+    code = "#!/usr/bin/env python3\r\nimport json, sys\r\nprint('a', 'note', file=sys.stderr)\r\n"
     me.call("fn/create", slug="py", code=code + "print(json.dumps(json.load(sys.stdin)['n'] + 1))\r\n")
-    assert [call(me, "py", {"n": n}) for n in (1, 2)] == [2, 3] and "note" in log_of(me)
+    assert [call(me, "py", {"n": n}) for n in (1, 2)] == [2, 3] and "a note" in log_of(me)
     for script, error in [
         ("#!/bin/sh\necho hello", "prints its result as JSON"),
         ("#!/bin/sh\necho broken >&2; exit 3", "broken"),
@@ -111,6 +113,13 @@ def test_a_script_is_a_fn(me):
             call(me, "py")
 
 
+def test_the_declarations_name_the_ops_that_a_fn_can_call(me):
+    declared = me.run("fn", "types").stdout
+    subprocess.run(["esbuild", "--loader=ts"], input=declared, text=True, check=True)
+    assert re.search(r'"karsa/sqldb/query", params: {[^}]*sql: string;', declared)
+    assert "approval/decide\"" not in declared
+
+
 def test_fetch_goes_through_the_proxy(me):
     class Hello(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -118,10 +127,10 @@ def test_fetch_goes_through_the_proxy(me):
             self.end_headers()
             self.wfile.write(b"hello")
 
-    with ThreadingHTTPServer(("127.0.0.2", 0), Hello) as server, open("/etc/hosts", "a", buffering=1) as hosts:
-        hosts.write("127.0.0.2 fn-test.example\n")
+    subprocess.run(["ip", "address", "replace", PRIVATE, "dev", "lo"], check=True)
+    with ThreadingHTTPServer((PRIVATE, 0), Hello) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        host = f"fn-test.example:{server.server_port}"
+        host = f"{PRIVATE}:{server.server_port}"
         add_fn(me, "get", f"return (await fetch('http://{host}/')).text()")
         with pytest.raises(RpcError, match="fetch failed.*403"):
             call(me, "get")

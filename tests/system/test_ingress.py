@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from hooks import Sender, add_fn, drained, subscribe
-from karsa import Client, Instance, User, wait_until
+from karsa import Client, Instance, RpcError, User, wait_until
 
 
 def open_hook(me, **options):
@@ -34,7 +34,7 @@ def test_a_request_becomes_an_event(me):
     hook = open_hook(me)
     sender, secret = Sender(hook["url"]), hook["url"].rsplit("/", 1)[1]
     headers = {"Cookie": "a=b", "Authorization": "Bearer c", "X-Hub-Signature-256": "d", "Referer": hook["url"]}
-    assert sender.send('{"a": "é"}'.encode(), headers, "/repo/1?x=a+b&y=%C3%A9") == 202
+    assert sender.send('{"a": "é"}'.encode(), headers, "/repo/1?x=a+b&y=%C3%A9&z[]=1|2&z[]=100%&flag") == 202
     assert sender.send(b"\xff\x00", {"Content-Type": "application/octet-stream"}, method="PUT") == 202
     assert sender.send("a=1", {"Content-Type": "application/x-www-form-urlencoded"}) == 202
     assert sender.send(iter([b"in ", b"chunks"]), {"Content-Type": "text/plain"}) == 202
@@ -44,7 +44,7 @@ def test_a_request_becomes_an_event(me):
         "ingress_id": hook["uuid"],
         "method": "POST",
         "path": "/repo/1",
-        "query": {"x": "a b", "y": "é"},
+        "query": {"x": "a b", "y": "é", "z[]": ["1|2", "100%"], "flag": ""},
         "content_type": "application/json",
         "body": '{"a": "é"}',
         "body_encoding": "text",
@@ -163,8 +163,12 @@ def test_a_full_disk_gives_errors_and_no_false_202():
         (state / "ballast").write_bytes(bytes(16 << 20))
         statuses = [sender.send(json.dumps([number, "x" * 50_000])) for number in range(200)]
         assert set(statuses) == {202, 503}
-        assert "disk" in me.run("call", "karsa/chat/create", "-", input=big_chat(), code=1).stderr
+        with pytest.raises(RpcError, match="disk .* is full"):
+            me.call("chat/create", frontmatter={}, body="x" * 500_000)
+        with pytest.raises(RpcError, match="disk"):
+            me.call("sqldb/exec", sql="create table t as select zeroblob(1000000)")
         (state / "ballast").unlink()
+        me.call("sqldb/exec", sql="create table t as select zeroblob(1000000)")
         statuses.append(sender.send("[200]"))
         instance.crash()
         assert statuses[-1] == 202 and stored(me, "PRAGMA integrity_check") == ["ok"]
@@ -173,10 +177,6 @@ def test_a_full_disk_gives_errors_and_no_false_202():
     finally:
         instance.stop()
         subprocess.run(["umount", "--lazy", state], check=True)
-
-
-def big_chat():
-    return json.dumps({"frontmatter": {}, "body": "x" * 500_000})
 
 
 def test_handled_events_are_pruned_and_unhandled_ones_turn_senders_away(start_own):

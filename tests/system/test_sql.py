@@ -22,6 +22,12 @@ def test_each_project_has_a_database_of_its_own(me):
         query(other, "select * from t")
 
 
+def test_the_command_loads_a_dump_and_binds_params(me):
+    me.run("sql", input="PRAGMA foreign_keys=OFF;\r\nBEGIN TRANSACTION;\r\nCREATE TABLE t(a, b);\r\nCOMMIT;\r\n")
+    me.run("sql", "insert into t values (?, ?)", "--param", "7", "--param", "007")
+    assert me.json("sql", "select * from t;\n") == [{"a": 7, "b": "007"}]
+
+
 def test_what_is_not_allowed_or_too_much_is_refused_and_the_next_query_works(me):
     me.call("sqldb/exec", sql="create table t(a)")
     for op, sql, error in [

@@ -87,7 +87,9 @@ void print_call(Invocation& invocation, JsonView run, EventFeed* feed) {
   print_transcript(invocation, id, feed);
   const auto ended = invocation.call("karsa/run/get", {{"id", id}});
   const auto fields = JsonView(ended)["frontmatter"];
-  if (fields["error"]) print_fields({{fields["status"].string(), fields["error"].string()}});
+  // A failure is in the log itself.
+  if (fields["error"] && fields["status"] != "failed")
+    print_fields({{fields["status"].string(), fields["error"].string()}});
 }
 
 int logs(Invocation& invocation) {

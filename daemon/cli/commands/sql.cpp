@@ -14,7 +14,9 @@ json::value bound_value(const std::string& given) {
   return is_plain_number || parsed.is_string() || given == "null" ? parsed : json::value(given);
 }
 
+// A query is one statement; a dump, say, only starts with a PRAGMA.
 bool only_reads(std::string_view sql) {
+  if (sql.find_first_not_of("; \t\r\n", sql.find(';')) != std::string_view::npos) return false;
   const auto start = to_lower(trim(sql).substr(0, 10));
   return is_one_of(start.substr(0, start.find_first_not_of("abcdefghijklmnopqrstuvwxyz")),
                    {"select", "pragma", "explain", "values"});

@@ -15,6 +15,8 @@ constexpr int64_t kDefaultRate = 500;
 const Collection& ingresses();
 
 void settle(const Call& call, const Document& before, Document& ingress) {
+  if (trim(ingress["display_name"].text()).empty())
+    fail(Reason::invalid, "`display_name` is empty; say what it is for");
   if (ingress["rate_limit"].integer() < 0)
     fail(Reason::invalid, "`rate_limit` is requests a second, or 0 for no limit");
   if (static_cast<bool>(ingress["signature"]) != static_cast<bool>(ingress["secret_id"]))
