@@ -158,6 +158,15 @@ TEST_F(Subscribers, OneForNewTasksDoesNotTakeItsOwn) {
   EXPECT_EQ(settle(), 1);
 }
 
+TEST_F(Subscribers, CancellingAChainDoesNotStartItsLoopAgain) {
+  subscribe(R"("user": "command", "matches": [{"type": "a"}, {"type": "karsa/task/finished"}])");
+  post("a");
+  finish();
+  call("run/cancel", fmt::format(R"({{"id": "{}", "chain": true}})", running().at(0)));
+  pass(1h);
+  EXPECT_THAT(running(), IsEmpty());
+}
+
 class Loops : public Subscribers, public testing::WithParamInterface<std::vector<std::string>> {};
 
 TEST_P(Loops, ComeToRest) {
@@ -173,8 +182,11 @@ TEST_P(Loops, ComeToRest) {
   post("a");
   const auto runs = settle();
   EXPECT_GE(runs, 1);
-  EXPECT_LE(runs, 400);
+  EXPECT_LE(runs, 200 * std::ssize(GetParam()));
   pass(1h);
+  EXPECT_THAT(running(), IsEmpty());
+  for (const auto& card : listed("approval", "id"))
+    call("approval/decide", fmt::format(R"({{"id": "{}", "decision": "reject"}})", card));
   EXPECT_THAT(running(), IsEmpty());
 }
 

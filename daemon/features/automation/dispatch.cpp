@@ -4,6 +4,7 @@
 
 #include "features/agents/agents.hpp"
 #include "features/agents/people.hpp"
+#include "features/approvals/approvals.hpp"
 #include "features/automation/events.hpp"
 #include "features/automation/fn_queue.hpp"
 #include "features/automation/matching.hpp"
@@ -55,7 +56,14 @@ bool is_own_echo(const Event& event, const Document& subscriber) {
                    event.type == "karsa/run/created";
 }
 
+// As a person's doing it would start a new chain, and with it the very loop that the card has stopped.
+bool closes_a_chains_card(const Event& event) {
+  return event.type == "karsa/approval/updated" &&
+         JsonView(event.payload)["frontmatter"]["kind"] == name_of(ApprovalKind::chain);
+}
+
 void dispatch(Transaction& tx, const Event& event, const std::vector<Document>& found) {
+  if (closes_a_chains_card(event)) return;
   const JsonView payload(event.payload);
   const bool is_message = event.type == "karsa/message/created";
   const auto message = is_message ? document_from_json(event.project, "message", payload) : Document{};
