@@ -64,7 +64,7 @@ def webhooks(me):
         return [float(re.search(r"Requests/sec:\s*([\d.]+)", output)[1])]
 
     def peer():
-        words = ["redis-benchmark", "-p", REDIS_PORT, "-c", "64", "-n", "60000", "--csv", "XADD", "hooks", "*", "body"]
+        words = ["redis-benchmark", "-p", REDIS_PORT, "-c", "64", "-n", "40000", "--csv", "XADD", "hooks", "*", "body"]
         output = subprocess.check_output([*words, PAYLOAD], text=True)
         return [float(output.strip().rsplit('","', 7)[1])]
 
@@ -118,7 +118,7 @@ def matching(few, many):
         caller(me, "event/create", {"type": "shop/order", "payload": {"n": 0}})
         for me in (among(few, 10), among(many, 10_000))
     ]
-    with_few, with_many = map(median, in_turns(10, *(partial(timed, post, 100) for post in posts)))
+    with_few, with_many = map(median, in_turns(200, *(partial(timed, post, 5) for post in posts)))
     report("An event, among 10,000 subscribers", with_many, "among 10", with_few, f"{with_many / with_few:.2f}x")
 
 
