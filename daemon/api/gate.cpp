@@ -94,8 +94,9 @@ void Gate::call(Request request, Done done) {
   const Op* op = nullptr;
   try {
     op = &registry_.find(request.method);
-  } catch (const Error& error) {
-    return done(error);
+  } catch (const Error&) {
+    static const Op kUnknown{};  // so that an agent's try is on record
+    return refuse(std::make_shared<Passage>(std::move(request), kUnknown, std::move(done)), std::current_exception());
   }
   const auto passage = std::make_shared<Passage>(std::move(request), *op, std::move(done));
   try {

@@ -18,6 +18,13 @@ struct ModelProxy::Exchange {
   bool reply_begun = false;
   Ticket ticket{};
   Tokens at_most;
+  UsageMeter meter;
+
+  // Hanging up, or ending the run, before the provider's count arrives must not make a request free.
+  void count_unseen() const {
+    if (const auto unseen = meter.estimate_unseen(at_most); link && unseen != Tokens{})
+      visit.observer().model_replied(ticket, unseen);
+  }
 };
 
 namespace {
@@ -86,11 +93,14 @@ Task<bool> ModelProxy::serve(Connection& client, Visit& visit, std::string targe
   if (visit.is_over() || exchange.ticket == Ticket{}) co_return false;
   std::optional<ProviderFault> fault;
   try {
+    auto if_cut_short = visit.before_end([&] { exchange.count_unseen(); });
     co_await send(exchange, std::move(request));
-    if (exchange.link->reply().result_int() >= 300)
+    if (exchange.link->reply().result_int() >= 300) {
+      if_cut_short = nullptr;
       co_await pass_refusal(exchange);
-    else
+    } else {
       co_await pass_reply(exchange);
+    }
   } catch (const UntrustedCertificate& error) {
     fault = ProviderFault{ProviderFault::Kind::untrusted, 0, error.what()};
   } catch (const boost::system::system_error& error) {
@@ -152,13 +162,11 @@ Task<> ModelProxy::pass_reply(Exchange& exchange) {
       fmt::format("HTTP/1.1 200 OK\r\nContent-Type: {}\r\nTransfer-Encoding: chunked\r\n{}\r\n",
                   std::string_view(reply[http::field::content_type]), passed_headers(reply, is_passed_to_harness));
   exchange.reply_begun = true;
-  UsageMeter meter;
-  // Hanging up before the provider's count arrives must not make a request free.
-  const Watch estimated(nullptr, [&](void*) {
-    if (const auto unseen = meter.estimate_unseen(exchange.at_most); unseen != Tokens{})
-      exchange.visit.observer().model_replied(exchange.ticket, unseen);
-  });
-  if (!exchange.link->has_more_at_hand()) {
+  auto& meter = exchange.meter;
+  const Watch estimated(nullptr, [&](void*) { exchange.count_unseen(); });
+  // A whole reply is paid for already and has its count at the end, so it is read even if the harness has hung up.
+  const bool is_whole = reply[http::field::content_type].starts_with("application/json");
+  if (!is_whole && !exchange.link->has_more_at_hand()) {
     co_await exchange.client.write(pending);
     pending.clear();
   }
@@ -170,7 +178,7 @@ Task<> ModelProxy::pass_reply(Exchange& exchange) {
     if (!is_keep_alive(piece)) exchange.visit.observer().model_replied(exchange.ticket, added);
     pending += fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
     // The last piece and the end go out together, which lets a harness that hangs up early leave the link whole.
-    if (more && exchange.link->is_reply_complete()) continue;
+    if (more && (exchange.link->is_reply_complete() || (is_whole && pending.size() < kMaxRequestBytes))) continue;
     co_await exchange.client.write(pending);
     pending.clear();
   }

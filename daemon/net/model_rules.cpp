@@ -73,6 +73,9 @@ VettedRequest vet_model_request(const ModelRoute& route, NetworkMode network, st
     fail(Reason::forbidden,
          "the provider's web tools are closed to this agent, because its network mode is not `auto`");
   }
+  // Its reply would come back before the work, and without the count.
+  if (JsonView(request)["background"].is_true())
+    fail(Reason::forbidden, "a request with `background` cannot be counted against a budget; send it without");
   if (path == "/chat/completions" && JsonView(request)["stream"].is_true()) {
     merge_patch(request.get_object(), {{"stream_options", json::object{{"include_usage", true}}}});
   }

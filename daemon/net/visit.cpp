@@ -13,6 +13,11 @@ Watch Visit::tie(Socket& socket, std::function<bool(const NetworkPolicy&)> allow
   return {nullptr, [this, tie](void*) { ties_.erase(tie); }};
 }
 
+Watch Visit::before_end(std::function<void()> report) {
+  const auto held = last_reports_.insert(last_reports_.end(), std::move(report));
+  return {nullptr, [this, held](void*) { last_reports_.erase(held); }};
+}
+
 void Visit::change_policy(const NetworkPolicy& network) {
   pass_.network = network;
   for (const auto& tie : ties_) {
@@ -21,6 +26,7 @@ void Visit::change_policy(const NetworkPolicy& network) {
 }
 
 void Visit::end() {
+  for (const auto& report : last_reports_) report();
   over_ = true;
   for (const auto& tie : ties_) close_quietly(*tie.socket);
 }

@@ -19,6 +19,8 @@ class Visit {
 
   // While the result is held, the socket is closed when the visit ends or `allowed` turns false.
   [[nodiscard]] Watch tie(Socket& socket, std::function<bool(const NetworkPolicy&)> allowed = nullptr);
+  // While the result is held, `report` gets a last word with the observer when the visit ends.
+  [[nodiscard]] Watch before_end(std::function<void()> report);
   void change_policy(const NetworkPolicy& network);
   void end();
 
@@ -31,6 +33,7 @@ class Visit {
   Pass pass_;
   bool over_ = false;
   std::list<Tie> ties_;
+  std::list<std::function<void()>> last_reports_;
 };
 
 }  // namespace karsa

@@ -62,6 +62,7 @@ void Turn::launch() {
 }
 
 void Turn::let_go_of_harness() {
+  ++launches_;  // and of one that is still starting
   stall_timer_ = nullptr;
   provider_.succeeded();
   if (harness_) std::exchange(harness_, nullptr)->kill();
@@ -232,11 +233,11 @@ void Turn::finish(Outcome outcome) {
   if (std::exchange(finished_, true)) return;
   stall_timer_ = nullptr;
   const bool went_well = outcome.status == RunStatus::completed && is_long_lived(plan_.harness.manifest->harness);
+  auto harness = std::exchange(harness_, nullptr);
+  if (harness) harness->detach();  // first, so that requests under way are still counted
   metering_.stop();
   recorder_.finish(std::move(outcome));
-  auto harness = std::exchange(harness_, nullptr);
   if (!harness) return;
-  harness->detach();
   if (!went_well || !harness->is_alive()) return harness->kill();
   placement().is_for_a_task() ? harness->stop(nullptr) : supply_.warm.park(std::move(harness));
 }

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from karsa import KEY, RpcError, wait_until
+from test_agents_and_chat import terminal
 
 OUTSIDE = "words-from-outside"
 
@@ -144,6 +145,51 @@ def test_a_card_is_decided_in_the_chat(me):
     assert api.bodies == ["x"]
 
 
+def converse(session, *steps):
+    for shown, typed in steps:
+        session.expect_exact(shown)
+        session.sendline(typed)
+    session.read()
+    assert session.wait() == 0
+
+
+def test_on_a_terminal_cards_are_gone_through_and_decided_in_the_chat(me):
+    api = Api(me)
+    me.inside("; ".join([*map(send, ("once", "draft", "rejected", "skipped")), op("question/ask", text="Colour?")]))
+    choices = "[s]kip:"
+    converse(
+        terminal(me, "approvals"),
+        *((choices, typed) for typed in ("what?", "o", "e")),
+        ("JSON object", '{"body": "edited"}'),
+        *((choices, typed) for typed in ("r", "")),
+        ("Your answer", "teal"),
+    )
+    cards = [card["frontmatter"] for card in me.call("approval/list")]
+    assert [card["status"] for card in cards] == ["done", "done", "rejected", "pending", "done"]
+    assert cards[-1]["outcome"].endswith("answered: teal")
+    converse(
+        terminal(me, "chat", "@shell"),
+        ("> ", send("from the chat")),
+        ("/reject or /never\x1b", "/approve"),
+        ("has carried out", send("unwanted")),
+        ("/reject or /never\x1b", "/reject too early"),
+        ("They add: too early", "/quit"),
+    )
+    assert api.bodies == ["once", "edited", "from the chat"]
+
+
+def test_an_answer_does_not_approve_a_send(me):
+    api = Api(me)
+    card = propose(me, send("x"))
+    assert "no question" in me.run("approvals", "answer", card, "not yet", code=1).stderr
+    assert (pending(me), api.bodies) == ([card], [])
+
+
+def test_an_agents_call_of_an_unknown_method_is_on_record(me):
+    assert "there is no method" in me.inside(op("task/explode"), code=1).stderr
+    assert ("karsa/task/explode", "not_found") in [(row["action"], row["result"]) for row in me.call("audit/list")]
+
+
 def test_a_consent_card_is_carried_out_in_the_persons_name(me):
     card = propose(me, op("package/install", package="command"))
     assert [app["frontmatter"]["_slug"] for app in me.call("app/list")] == ["shell"]
@@ -200,7 +246,7 @@ def test_killed_at_each_commit_of_an_approval_it_never_sends_twice(start_own, co
     assert "attached" in tracer.stderr.readline()
     approve_while_it_dies(me, card, lambda: tracer.wait(30))
     assert (status(me, card), len(api.bodies)) == (after, sends)
-    me.run("approvals", "approve", card, code=0 if after == "pending" else 1)
+    me.run("approvals", "approve", card, code=1 if after == "done" else 0)
     assert len(api.bodies) == (0 if after == "uncertain" else 1)
     me.run("audit", "verify")
 
@@ -214,5 +260,7 @@ def test_killed_while_the_peer_holds_the_request_it_is_uncertain(start_own):
     api.may_answer.set()
     assert status(me, card) == "uncertain" and "may or may not" in me.run("approvals").stdout
     assert me.call("notification/list")[-1]["frontmatter"]["title"] == "Check whether an approved call took effect"
-    me.run("approvals", "approve", card, code=1)
-    assert api.bodies == ["x"]
+    assert card in me.run("today").stdout
+    assert "Nothing was run again" in me.run("approvals", "approve", card).stdout
+    assert me.json("approvals") == [] and me.call("today/get")["waiting"] == []
+    assert (status(me, card), api.bodies) == ("uncertain", ["x"])

@@ -6,6 +6,7 @@ import threading
 import pytest
 from karsa import wait_until
 from model import CACHED, INPUT, OUTPUT
+from test_approvals import op, pending, script
 
 PER_REQUEST = INPUT + CACHED + OUTPUT
 
@@ -106,3 +107,50 @@ def test_hanging_up_early_does_not_make_a_request_free(me, tools, model):
     model.intercept = no_count
     set_budget(me, "codex", run_tokens=1000)
     assert "budget" in me.ask_and_fail("@codex", "go") and len(model.requests) == 1
+
+
+@pytest.mark.parametrize("has_begun", [False, True], ids=["unanswered", "mid-reply"])
+def test_ending_a_run_does_not_make_its_request_free(me, tools, model, has_begun):
+    reached, released = threading.Event(), threading.Event()
+
+    def hold(*_):
+        reached.set()
+        return released.wait(60)
+
+    setattr(model, "before_last_piece" if has_begun else "intercept", hold)
+    asking = me.install("codex", model).start("ask", "@codex", "SAY{first half, and the rest.}")
+    assert reached.wait(60)
+    me.run("run", "cancel", me.runs()[0]["id"])
+    [day] = wait_until(lambda: me.call("usage/get"))
+    released.set()
+    assert day["tokens"]["input"] == pytest.approx(int(model.requests[0]["headers"]["Content-Length"]) / 4, rel=0.1)
+    assert asking.wait(30) == 1
+
+
+def test_a_whole_reply_is_counted_and_one_in_the_background_is_refused(me, model, tools):
+    def whole(handler):
+        data = json.dumps({"text": "x" * 200_000, "usage": {"input_tokens": 5, "output_tokens": 9000}}).encode()
+        handler.send_response(200)
+        handler.send_header("Content-Type", "application/json")
+        handler.send_header("Content-Length", str(len(data)))
+        handler.end_headers()
+        return handler.wfile.write(data)
+
+    model.intercept = lambda handler: "whole" in handler.body and whole(handler)
+    me.install("claude-code", model, settings=["model=m"])
+    post = """curl -s "$ANTHROPIC_BASE_URL/v1/messages" -d '{"model": "m", "%s": true}' | tail -c 150"""
+    reply = me.ask(script(me, "post.sh", f"{post % 'whole'}; {post % 'background'}"))
+    assert '"output_tokens": 9000' in reply and "cannot be counted" in reply
+    assert me.runs()[0]["tokens"]["output"] == 9000 + 2 * OUTPUT
+
+
+def test_a_chain_that_has_spent_a_days_budget_of_the_next_agent_waits_behind_a_card(me, tools, model):
+    me.install("claude-code", model)
+    set_budget(me, "shell", day_tokens=PER_REQUEST)
+    handed = op("task/create", frontmatter={"title": "Next", "status": "ready", "assignee_id": "shell"}, body="true")
+    me.ask("@claude-code", script(me, "hand.sh", handed))
+    [card] = wait_until(lambda: pending(me))
+    assert "a day's budget of @shell" in me.run("approvals", "show", card).stdout and len(me.runs()) == 1
+    set_budget(me, "shell", day_tokens=2 * PER_REQUEST)
+    me.run("approvals", "approve", card)
+    wait_until(lambda: task_status(me, me.call("task/list")[0]) == "done")

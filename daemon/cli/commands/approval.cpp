@@ -10,21 +10,16 @@ namespace karsa::cli {
 namespace {
 
 int list(Invocation& invocation) {
-  const auto cards = invocation.list_all("approval", {{"q", "status in ('pending', 'uncertain')"}});
-  if (invocation.printed_json(cards)) return 0;
-  const bool walks = invocation.can_ask() && is_terminal(stdout) && !invocation.endpoint().is_sandbox();
-  json::array to_ask;
-  for (const JsonView card : cards) {
-    if (card["frontmatter"]["status"] == "uncertain") {
-      write_raw(stdout, framed_card(card, "It may or may not have taken effect; check that yourself.", stdout) + "\n");
-    } else if (walks) {
-      to_ask.push_back(card.value());
-    } else {
-      write_raw(stdout, framed_card(card, how_to_decide(card), stdout) + "\n");
-    }
+  json::array cards;
+  for (const JsonView card : invocation.list_all("approval", {{"q", "status in ('pending', 'uncertain')"}})) {
+    if (!card["frontmatter"]["checked_by"]) cards.push_back(card.value());
   }
+  if (invocation.printed_json(cards)) return 0;
   if (cards.empty()) warn("Nothing waits for a decision.");
-  return walk_through(invocation, to_ask) ? 0 : 1;
+  if (invocation.can_ask() && is_terminal(stdout) && !invocation.endpoint().is_sandbox())
+    return walk_through(invocation, cards) ? 0 : 1;
+  for (const JsonView card : cards) write_raw(stdout, framed_card(card, how_to_decide(card), stdout) + "\n");
+  return 0;
 }
 
 int show(Invocation& invocation) {
@@ -109,10 +104,7 @@ int reject(Invocation& invocation) {
                  {"answer", text_or_null(text_argument(invocation.value("--note")))}});
 }
 
-// To the op an answer is an approval, so it must not reach a card of another kind.
 int answer(Invocation& invocation) {
-  if (!is_question(get_named(invocation, "approval", "ID")))
-    fail(Reason::invalid, "that card is no question; approve or reject it");
   return decide_one(invocation, {{"decision", "approve"}, {"answer", trim(text_argument(invocation.value("TEXT")))}});
 }
 

@@ -16,9 +16,17 @@ Choice ask_for_answer() {
   return json::object{{"decision", "approve"}, {"answer", answer}};
 }
 
+Choice ask_whether_checked() {
+  if (!ask_yes_or_no("It may or may not have taken effect. Have you checked, so that it can leave this list?", false))
+    return std::nullopt;
+  return json::object{{"decision", "reject"}};
+}
+
 Choice ask_for_edit(JsonView card) {
   print_json(card["frontmatter"]["params"].value());
-  const auto typed = ask_line("The params to replace, as a JSON object; it is then approved once:").value_or("");
+  const auto typed =
+      ask_line(R"(Give the params to replace as a JSON object, {"name": "new value"}; it is then approved once:)")
+          .value_or("");
   const auto edit = parse_json(typed, "the edit");
   if (!edit.is_object()) fail(Reason::invalid, "the edit must be a JSON object");
   return json::object{{"decision", "once"}, {"params", edit}};
@@ -27,22 +35,24 @@ Choice ask_for_edit(JsonView card) {
 // "Never" has no short form, since `n` is how people say no.
 Choice ask_for_decision(JsonView card) {
   const bool has_params = card["frontmatter"]["method"] || card["frontmatter"]["kind"] == "access";
-  const auto prompt = joined(
-      {"[o]nce", takes_always(card) ? "[a]lways" : "", "[r]eject", has_params ? "never, [e]dit" : "", "[s]kip?"});
+  const auto prompt = joined({takes_always(card) ? "Approve? [o]nce, [a]lways" : "Approve? [y]es", "[r]eject",
+                              has_params ? "never, [e]dit" : "", "[s]kip:"});
   const auto typed = to_lower(ask_line(prompt).value_or(""));
   if (is_one_of(typed, {"", "s", "skip"})) return std::nullopt;
   if (is_one_of(typed, {"o", "once", "y", "yes", "approve"})) return json::object{{"decision", "once"}};
-  if (is_one_of(typed, {"a", "always"})) return json::object{{"decision", "always"}};
+  if (takes_always(card) && is_one_of(typed, {"a", "always"})) return json::object{{"decision", "always"}};
   if (is_one_of(typed, {"r", "reject", "n", "no"})) return json::object{{"decision", "reject"}};
   if (typed == "never") return json::object{{"decision", "never"}};
-  if (is_one_of(typed, {"e", "edit"})) return ask_for_edit(card);
+  if (has_params && is_one_of(typed, {"e", "edit"})) return ask_for_edit(card);
   fail(Reason::invalid, "'{}' is not one of the choices", typed);
 }
 
 bool settle(Invocation& invocation, JsonView card) {
   for (;;) {
     try {
-      auto choice = is_question(card) ? ask_for_answer() : ask_for_decision(card);
+      auto choice = went_wrong(card)    ? ask_whether_checked()
+                    : is_question(card) ? ask_for_answer()
+                                        : ask_for_decision(card);
       if (!choice) return true;
       (*choice)["id"] = card["id"].value();
       const auto decided = invocation.call("karsa/approval/decide", *choice);

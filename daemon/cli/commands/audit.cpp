@@ -1,10 +1,21 @@
 // karsa audit …
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
 #include "cli/commands/wording.hpp"
 
 namespace karsa::cli {
 namespace {
+
+// A call's whole hash would push its destination off the screen.
+std::string with_short_hash(std::string_view detail) {
+  std::vector<std::string> words;
+  for (const auto word : split(detail, ' ')) {
+    const bool is_hash = word.size() == 64 && word.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+    words.emplace_back(is_hash ? word.substr(0, 8) : word);
+  }
+  return fmt::format("{}", fmt::join(words, " "));
+}
 
 int list(Invocation& invocation) {
   const auto rows = invocation.call("karsa/audit/list", {{"agent", invocation.param("--agent")},
@@ -15,7 +26,7 @@ int list(Invocation& invocation) {
                     [&](JsonView row) -> Row {
                       return {text_of(row["seq"]),    row["at"].string(),     handles.of(row["actor"]),
                               row["run"].string(),    row["kind"].string(),   row["class"].string(),
-                              row["action"].string(), row["result"].string(), row["detail"].string()};
+                              row["action"].string(), row["result"].string(), with_short_hash(row["detail"].text())};
                     });
 }
 

@@ -37,6 +37,8 @@ std::string framed_card(JsonView card, std::string_view footer, FILE* stream) {
 
 std::string how_to_decide(JsonView card) {
   const auto id = card["id"].text();
+  if (card["frontmatter"]["status"] == "uncertain" && went_wrong(card))
+    return fmt::format("It may or may not have taken effect. Once you have checked: karsa approvals reject {}", id);
   if (card["frontmatter"]["status"] != "pending") return "";
   if (is_question(card)) return fmt::format("karsa approvals answer {} TEXT", id);
   return fmt::format("karsa approvals approve|reject {}", id);
@@ -59,7 +61,8 @@ std::string outcome_of(JsonView decided) {
 }
 
 bool went_wrong(JsonView decided) {
-  return is_one_of(decided["frontmatter"]["status"].text(), {"failed", "uncertain"});
+  const auto fields = decided["frontmatter"];
+  return is_one_of(fields["status"].text(), {"failed", "uncertain"}) && !fields["checked_by"];
 }
 
 }  // namespace karsa::cli

@@ -32,7 +32,8 @@ std::string ChatCards::present(JsonView message) {
 std::string ChatCards::decide(std::string_view command, std::string_view rest) {
   const bool answers = command == "/answer";
   if (answers && rest.empty()) fail(Reason::invalid, "Give the answer too: /answer TEXT");
-  std::string id(answers ? "" : rest);
+  const bool has_words = answers || (is_one_of(command, {"/reject", "/never"}) && !rest.starts_with("approval_"));
+  std::string id(has_words ? "" : rest);
   if (id.empty()) {
     const auto cards = pending();
     const auto latest =
@@ -45,7 +46,7 @@ std::string ChatCards::decide(std::string_view command, std::string_view rest) {
   }
   const auto decided = invocation_.call("karsa/approval/decide", {{"id", id},
                                                                   {"decision", answers ? "approve" : command.substr(1)},
-                                                                  {"answer", text_or_null(answers ? rest : "")}});
+                                                                  {"answer", text_or_null(has_words ? rest : "")}});
   return invocation_.printed_json(decided) ? ""
                                            : styled(outcome_of(decided), went_wrong(decided) ? Style::red : Style::dim);
 }

@@ -8,6 +8,7 @@
 #include "features/approvals/access.hpp"
 #include "features/approvals/approvals.hpp"
 #include "features/audit/audit.hpp"
+#include "features/notifications/notifications.hpp"
 #include "features/ops.hpp"
 #include "features/runs/chains.hpp"
 
@@ -36,14 +37,28 @@ BOOST_DESCRIBE_STRUCT(AskQuestion, (), (text))
 
 ApprovalKind kind_of(const Document& card) { return enum_named<ApprovalKind>(card["kind"].text()).value(); }
 
-void put_on_record(Call& call, Document& card, Decision decision) {
-  card.frontmatter["decided_by"] = call.caller.user.str();
+void audit_decision(Call& call, const Document& card, std::string_view result) {
   append_audit(call.tx, call.project, call.caller.user, RunId(card["run_id"].text()),
                {.kind = AuditKind::decision,
                 .action_class = enum_named<ActionClass>(card["class"].text()),
                 .action = (card["method"] ? card["method"] : card["kind"]).string(),
                 .detail = card.id,
-                .result = std::string(name_of(decision))});
+                .result = std::string(result)});
+}
+
+void put_on_record(Call& call, Document& card, Decision decision) {
+  card.frontmatter["decided_by"] = call.caller.user.str();
+  audit_decision(call, card, name_of(decision));
+}
+
+json::value note_as_checked(Call& call, Document card) {
+  audit_decision(call, card, "checked");
+  card.frontmatter["checked_by"] = call.caller.user.str();
+  card.frontmatter["outcome"] = fmt::format("{}\n{} has checked it. Nothing was run again.", card["outcome"].text(),
+                                            handle_of(call.tx.db, call.caller.user.str()));
+  save_document(call.tx, card);
+  mark_read(call.tx, UserId(card["decided_by"].text()), field_is("link", link_to(card)));
+  return to_json(card);
 }
 
 json::value close(Call& call, Document card, Decision decision, ApprovalStatus status, std::string_view text) {
@@ -69,6 +84,14 @@ json::value reject(Call& call, const Document& card, Decision decision, const st
   return result;
 }
 
+std::string access_in_words(JsonView request) {
+  auto parts = request["hosts"].strings();
+  for (const JsonView folder : request["folders"].items())
+    parts.push_back(fmt::format("{} ({})", json::serialize(folder["path"].value()),
+                                folder["write"].is_true() ? "writable" : "read-only"));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
 json::value give_access(Call& call, Document card, Decision decision) {
   card.frontmatter["params"] = settle_access(call.tx.db, call.caller.user, card["params"]);
   return try_folders_then(call, folders_in(call, card["params"]), [card, decision](Call& next) {
@@ -77,7 +100,7 @@ json::value give_access(Call& call, Document card, Decision decision) {
     return close(next, card, decision, ApprovalStatus::done,
                  fmt::format("gave access {} to {}. Go on with the work.",
                              decision == Decision::always ? "from now on" : "for this piece of work",
-                             json::serialize(card["params"].value())));
+                             access_in_words(card["params"])));
   });
 }
 
@@ -119,7 +142,8 @@ json::value execute(Call& call, Document card, Decision decision, int64_t per_da
 struct Decide {
   static constexpr OpInfo info{
       "karsa/approval/decide", Access::people, Mode::write, Base::project,
-      "Decide a card. Gives the approval as it then stands and, for a call that was carried out, its `result`."};
+      "Decide a card. Gives the approval as it then stands and, for a call that was carried out, its `result`. "
+      "On an `uncertain` card, `approve` or `reject` runs nothing and records that the caller has checked it."};
   Param<std::string> id{"The approval."};
   Param<std::string> decision{"`approve` or `once`; `always`; `reject`; or `never`, which is remembered."};
   OptionalParam<json::object> params{
@@ -131,13 +155,17 @@ struct Decide {
     auto card = approvals().find(call, *id);
     const auto chosen = enum_named<Decision>(to_lower(trim(*decision)));
     if (!chosen) fail(Reason::invalid, "`decision` is one of: {}", fmt::join(names_of<Decision>(), ", "));
+    const bool declines = chosen == Decision::reject || chosen == Decision::never;
+    if (*answer && !declines) check_answer(card);
+    if (card["status"] == name_of(ApprovalStatus::uncertain) && !card["checked_by"] && !*params &&
+        chosen != Decision::always && chosen != Decision::never)
+      return note_as_checked(call, card);
     if (card["status"] != name_of(ApprovalStatus::pending))
       fail(Reason::conflict, "{} is no longer pending: it is {}. {}", card.id, card["status"].text(),
            card["outcome"].text());
     if (per_day->value_or(1) < 1) fail(Reason::invalid, "`per_day` is at least 1");
     if (answer->value_or("").size() > size_t{32} * 1024) fail(Reason::too_large, "an answer has at most 32 KiB");
-    if (chosen == Decision::reject || chosen == Decision::never)
-      return reject(call, card, *chosen, answer->value_or(""));
+    if (declines) return reject(call, card, *chosen, answer->value_or(""));
     if (*params) edit(card);
     switch (kind_of(card)) {
       case ApprovalKind::action:
@@ -151,6 +179,13 @@ struct Decide {
     auto result = close(call, card, *chosen, ApprovalStatus::done, "approved.");
     if (kind_of(card) == ApprovalKind::chain) reopen_chain(call.tx, ChainId(card["params"]["chain"].text()));
     return result;
+  }
+
+  // Whoever writes an answer does not mean to let a call go out.
+  void check_answer(const Document& card) const {
+    if (kind_of(card) != ApprovalKind::question)
+      fail(Reason::invalid, "that card is no question; approve it without an answer, or reject it");
+    if (trim(**answer).empty()) fail(Reason::invalid, "the answer is empty; to give none, reject the card");
   }
 
   void edit(Document& card) const {
