@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from hooks import Sender, add_fn, drained, subscribe
@@ -114,12 +115,22 @@ def matching(few, many):
         me.call("subscriber/update", id=me.call("subscriber/list", limit=1)[0]["id"], patch={"run_mode": "paused"})
         return me
 
-    posts = [
-        caller(me, "event/create", {"type": "shop/order", "payload": {"n": 0}})
-        for me in (among(few, 10), among(many, 10_000))
-    ]
-    with_few, with_many = map(median, in_turns(200, *(partial(timed, post, 5) for post in posts)))
-    report("An event, among 10,000 subscribers", with_many, "among 10", with_few, f"{with_many / with_few:.2f}x")
+    def processor_time(me):
+        """Time on the clock would be mostly that of the two disks' syncs."""
+        post = caller(me, "event/create", {"type": "shop/order", "payload": {"n": 0}})
+        threads = Path(f"/proc/{me.instance.pid_of('karsad')}/task")
+
+        def used():
+            return sum(int(file.read_text().split()[0]) for file in threads.glob("*/schedstat")) / 1e6
+
+        before = used()
+        timed(post, 100)
+        return [(used() - before) / 100]
+
+    sides = [partial(processor_time, me) for me in (among(few, 10), among(many, 10_000))]
+    with_few, with_many = map(median, in_turns(15, *sides))
+    work = "Processor time for an event, among 10,000 subscribers"
+    report(work, with_many, "among 10", with_few, f"{with_many / with_few:.2f}x")
 
 
 def measure(_me):
