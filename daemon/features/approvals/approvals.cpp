@@ -116,6 +116,7 @@ const Collection& approvals() {
           {.name = "destination", .help = "Where the call goes, if it leaves Karsa.", .stamped = true},
           {.name = "edited", .type = JsonType::boolean, .help = "They changed its params.", .stamped = true},
           {.name = "decided_by", .help = "The person who decided.", .stamped = true},
+          {.name = "checked_by", .help = "The person who has checked an `uncertain` call.", .stamped = true},
           {.name = "outcome", .help = "What came of it.", .stamped = true},
           {.name = "ended_at", .help = "When.", .stamped = true},
           {.name = "_begun",

@@ -1,5 +1,6 @@
 #include "features/audit/audit.hpp"
 
+#include <fmt/format.h>
 #include <charconv>
 
 #include "base/digest.hpp"

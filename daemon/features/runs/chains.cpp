@@ -84,6 +84,8 @@ void judge_chains_again(Transaction& tx, const ProjectId& project) {
 
 void cancel_chain(Transaction& tx, const ProjectId& project, const ChainId& chain, const std::string& reason) {
   set_state(tx, chain, ChainState::cancelled);
+  // Or the events of these endings would start the loop again, as a new chain.
+  const CauseScope scope(tx, {.chain = chain, .person = tx.cause.person});
   withdraw_cards(tx, project, field_is("cause.chain", chain.str()));
   cancel_tasks(tx, project, field_is("_cause.chain", chain.str()), "its chain was cancelled " + reason);
   for (const auto& run : running_in(tx.db, project, field_is("cause.chain", chain.str())))

@@ -131,7 +131,7 @@ void add_waiting(const Call& call, const ProjectId& project, const UserId& perso
                          {json::value(to_timestamp(call.tx.now - std::chrono::days(7)))}};
   const auto theirs = field_is("_cause.person", person.str());
   add("approval", "pending", {});
-  add("approval", "uncertain", recent);
+  add("approval", "uncertain", Condition(recent).also({field_sql("checked_by") + " IS NULL", {}}));
   add("task", "blocked", Condition(theirs).also({field_sql("_waits_for") + " IS NOT 'approval'", {}}));
   add("task", "failed", Condition(theirs).also(recent));
   for (const auto& id : call.tx.db.strings("SELECT task FROM queued_task WHERE hold = ? AND project = ? LIMIT ?",
