@@ -253,10 +253,10 @@ def test_remove_keeps_the_data_and_a_backup_outlasts_a_purge(server):
             server.karsa(f"call karsa/{name}/list '{{\"limit\": 1000}}'")
             for name in ("project", "user", "subscriber", "app", "chat", "message", "run", "secret")
         ]
-        return listings, server.sh(
-            "cd /var/lib/karsa/projects; find . -printf '%p %y %m %u %l\\n' -type f -exec md5sum {} + | sort"
-        )
+        files = "find . -name sql -prune -o -printf '%p %y %m %u %l\\n' -type f -exec md5sum {} + | sort"
+        return listings, server.karsa("sql 'SELECT * FROM kept'"), server.sh(f"cd /var/lib/karsa/projects; {files}")
 
+    server.karsa("sql 'CREATE TABLE kept AS SELECT 7 AS number'")
     server.karsa("ask 'WORD{kept} RUN{cd /agent/context; echo note > n; ln -s n link; mkdir -m 0 shut}'")
     server.sh("apt-get remove -y karsa; ! pgrep -u _karsa && ! command -v karsa")
     server.install()

@@ -41,9 +41,9 @@ def test_an_outside_event_is_fenced_and_its_mark_sticks_until_a_reset(me, model,
     assert [is_marked(run) for run in me.runs()] == [False, True, True, True, False]
 
 
-def test_a_harness_that_asks_for_outside_text_gets_it_only_in_the_marked_home(me, model, tools):
+def test_a_harness_that_asks_for_outside_text_gets_it_only_in_the_marked_home(me, model, app):
     Api(me)
-    me.install("claude-code", model)
+    me.install(app, model)
     me.ask("WORD{earlier} RUN{echo usual-notes > /agent/context/a}")
     reply = me.ask(script(me, "fetch.sh", f"{FETCH}; cat /agent/context/a; true"))
     assert re.search(FENCED % OUTSIDE, reply, re.S) and "usual-notes" not in reply
@@ -51,6 +51,8 @@ def test_a_harness_that_asks_for_outside_text_gets_it_only_in_the_marked_home(me
         assert OUTSIDE not in request or "This conversation has met outside text" in request
     assert "WORD{earlier}" in last_request(model)
     assert [is_marked(run) for run in me.runs()] == [False, True]
+    reply = me.ask(script(me, "more.sh", f"for n in $(seq 12); do {FETCH}; done; {FETCH} | python3 -m json.tool"))
+    assert len(re.findall(r"<outside-(\w{12})>\s*{[^<]*}\s*</outside-\1>", reply)) >= 12 and '"status": 200' in reply
 
 
 SQL = "create table lead (note default '%s'); insert into lead default values" % OUTSIDE

@@ -1,4 +1,6 @@
 // karsa audit …
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"

@@ -1,5 +1,7 @@
 #include "features/approvals/decide.hpp"
 
+#include <fmt/format.h>
+
 #include "api/gate.hpp"
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"

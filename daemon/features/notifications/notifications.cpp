@@ -1,5 +1,7 @@
 #include "features/notifications/notifications.hpp"
 
+#include <fmt/format.h>
+
 #include "base/printable.hpp"
 #include "base/text.hpp"
 #include "features/agents/people.hpp"

@@ -14,10 +14,10 @@ void wake_outbox(Transaction& tx, std::string_view notifier);
 void recover_outbox(Transaction& tx);
 
 struct Parcel {
-  int64_t number;
+  int64_t number = 0;
   Document notifier;
   Document notification;
-  size_t part;
+  size_t part = 0;
 };
 
 // Empty if nothing is due; an alarm is then set for what will be.

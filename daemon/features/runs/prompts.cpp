@@ -1,5 +1,6 @@
 #include "features/runs/prompts.hpp"
 
+#include <fmt/format.h>
 #include <boost/algorithm/string/replace.hpp>
 
 #include "base/outside_text.hpp"

@@ -1,5 +1,7 @@
 #include "features/sql/rows.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "features/collections/collection.hpp"
 #include "features/sql/sqldb.hpp"

@@ -54,7 +54,7 @@ json::value with_sql(Call& call, Mode mode, std::function<json::value(const SqlR
   return call.then([&automation = call.services.automation, project = call.project, mode,
                     is_marked = call.tx.cause.outside, work = std::move(work)]() -> Call::Step {
     std::string source;
-    const auto result = work([&](const std::string& sql, const json::value& params) {
+    auto result = work([&](const std::string& sql, const json::value& params) {
       auto reply = automation.run_sql(
           project, {{"sql", sql}, {"params", params}, {"write", mode == Mode::write}, {"outside", is_marked}});
       if (JsonView(reply)["outside"].is_true()) source = "a table that was written from outside text";
@@ -63,9 +63,9 @@ json::value with_sql(Call& call, Mode mode, std::function<json::value(const SqlR
                     source_data(source));
       return reply;
     });
-    return [result, source](Call& next) {
+    return [result = std::move(result), source](Call& next) mutable {
       next.outside_source = source;
-      return result;
+      return std::move(result);
     };
   });
 }

@@ -1,5 +1,7 @@
 #include "features/tasks/overview.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "features/agents/people.hpp"
 #include "features/approvals/approvals.hpp"

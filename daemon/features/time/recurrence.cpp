@@ -1,5 +1,6 @@
 #include "features/time/recurrence.hpp"
 
+#include <fmt/format.h>
 #include <libical/ical.h>
 #include <array>
 
