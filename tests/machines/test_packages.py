@@ -143,7 +143,8 @@ def test_a_webhook_reaches_a_fn_its_table_and_a_task_under_the_real_units(server
     fn = """import { defineFn } from "@karsa/sdk";
       defineFn(async ({ event }, karsa) => {
         await karsa.op("sqldb/exec", { sql: "INSERT INTO seen VALUES (?)", params: [event.payload.body] });
-        await karsa.op("task/create", { frontmatter: { title: "touch hooked", status: "ready", assignee_id: "shell" } });
+        const frontmatter = { title: "touch hooked", status: "ready", assignee_id: "shell" };
+        await karsa.op("task/create", { frontmatter });
       });"""
     (server.root / "srv/note.ts").write_text(fn)
     server.karsa("sql 'CREATE TABLE seen (body)'")

@@ -15,7 +15,8 @@ def download():
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         unfinished = Path(scratch) / "mcp"
         unfinished.mkdir()
-        subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", unfinished, *PACKAGES], check=True)
+        install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", unfinished]
+        subprocess.run([*install, *PACKAGES], check=True)
         # Only Node 22 has globSync, and no server scenario calls it.
         suite = (unfinished / SUITE).read_text()
         assert "globSync as " in suite
