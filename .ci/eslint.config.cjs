@@ -1,0 +1,6 @@
+const globals = require("globals");
+
+module.exports = [
+  require("@eslint/js").configs.recommended,
+  { languageOptions: { sourceType: "commonjs", globals: { ...globals.node, Bun: "readonly" } } },
+];
