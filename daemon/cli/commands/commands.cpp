@@ -34,10 +34,12 @@ std::string caller_id(Invocation& invocation) {
 
 const std::string& Handles::of(JsonView id) {
   const auto [place, is_new] = known_.emplace(id.text(), id.text());
-  if (!is_new || !id.text().starts_with("user_")) return place->second;
+  const bool is_fn = id.text().starts_with("fn_");
+  if (id.text().starts_with("fns_")) place->second = "a fn";
+  if (!is_new || !(is_fn || id.text().starts_with("user_"))) return place->second;
   try {
-    const auto user = invocation_.call("karsa/user/get", {{"id", id.text()}});
-    place->second = "@" + JsonView(user)["frontmatter"]["_slug"].string();
+    const auto user = invocation_.call(is_fn ? "karsa/fn/get" : "karsa/user/get", {{"id", id.text()}});
+    place->second = (is_fn ? "fn " : "@") + JsonView(user)["frontmatter"]["_slug"].string();
   } catch (const Error& error) {
     if (error.reason() != Reason::not_found) throw;  // a deleted agent is shown by its id
   }

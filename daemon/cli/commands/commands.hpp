@@ -44,7 +44,7 @@ void print_transcript(Invocation& invocation, const std::string& run, EventFeed*
 // The caller's own user id.
 std::string caller_id(Invocation& invocation);
 
-// Handles by id, such as "@reviewer".
+// Handles by id, such as "@reviewer" or "fn inbox".
 class Handles {
  public:
   explicit Handles(Invocation& invocation) : invocation_(invocation) {}

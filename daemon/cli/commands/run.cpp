@@ -18,7 +18,7 @@ int list(Invocation& invocation) {
                     [&](JsonView run) -> Row {
                       const auto fields = run["frontmatter"];
                       return {run["id"].string(),
-                              handles.of(fields["user_id"]),
+                              handles.of(fields["fn_id"] ? fields["fn_id"] : fields["user_id"]),
                               fields["status"].string(),
                               age_of(fields["_created_at"]),
                               duration_of(fields),
