@@ -92,8 +92,11 @@ Task<bool> ApiRoutes::serve(std::shared_ptr<Connection> connection, Caller calle
   if (head.method() != verb)
     throw HttpError(http::status::method_not_allowed, Reason::invalid,
                     fmt::format("use {} for this path", std::string_view(http::to_string(verb))));
-  // A web page that an agent opens could otherwise post to the loopback port.
-  if (head.count(http::field::origin) > 0)
+  // A web page that an agent opens could otherwise post to the loopback port. MCP has a server accept its own
+  // origin, and serve_mcp checks the Host.
+  const bool is_own_origin = route == "/mcp" && !caller.is_person() &&
+                             head[http::field::origin] == "http://" + std::string(head[http::field::host]);
+  if (head.count(http::field::origin) > 0 && !is_own_origin)
     throw HttpError(http::status::forbidden, Reason::forbidden, "requests from a browser are not served");
   Charge charge(allowances_[caller.user]);
   if (route != "/files") co_await connection->read_body(kMaxRequestBytes, charge);
