@@ -80,7 +80,8 @@ IngressServer::IngressServer(AsioLoop& loop, Store& store, Keyring& keyring, con
       keyring_(keyring),
       settings_(settings),
       layout_(layout),
-      inherited_(std::move(inherited)) {}
+      inherited_(std::move(inherited)),
+      writer_(store, (int64_t{settings.max_events_mb} * 2 + 64) << 20U) {}
 
 std::string IngressServer::open() {
   const auto opening = std::make_shared<std::packaged_task<std::string()>>([this] { return listen(); });
@@ -213,22 +214,13 @@ Task<> IngressServer::serve_request(Connection& connection) {
 }
 
 Task<> IngressServer::record(const Document& ingress, std::string_view delivery, json::object payload) {
-  const auto most_bytes = (int64_t{settings_.max_events_mb} * 2 + 64) << 20U;
-  bool has_room = false;
-  const auto commit = [&](auto done) {
-    store_.write(
-        [&](Transaction& tx) { has_room = record_webhook(tx, ingress, delivery, std::move(payload), most_bytes); },
-        [done](const std::exception_ptr& thrown) { done(thrown ? std::optional(to_error(thrown)) : std::nullopt); });
-  };
+  const auto commit = [&](auto done) { writer_.add({ingress, delivery, std::move(payload), done}); };
   const auto failure = co_await loop_.wait_for<std::optional<Error>>(commit);
-  if (!failure && has_room) co_return;
-  if (failure && failure->reason() == Reason::not_found) no_such_hook();
+  if (!failure) co_return;
+  if (failure->reason() == Reason::not_found) no_such_hook();
   if (const auto now = std::chrono::steady_clock::now(); now >= next_warning_) {
     next_warning_ = now + std::chrono::minutes(1);
-    log(Severity::warning,
-        fmt::format(
-            "webhooks are turned away: {}",
-            failure ? failure->what() : "too many events wait; see `karsa subscriber list`, or raise max_events_mb"));
+    log(Severity::warning, fmt::format("webhooks are turned away: {}", failure->what()));
   }
   throw HttpError(http::status::service_unavailable, Reason::unavailable, "it could not be stored; try again later");
 }

@@ -5,6 +5,7 @@
 #include "features/automation/webhooks.hpp"
 #include "features/services.hpp"
 #include "net/connection.hpp"
+#include "net/hook_writer.hpp"
 #include "store/store.hpp"
 
 namespace karsa {
@@ -46,6 +47,7 @@ class IngressServer : public Ingress {
   const Settings& settings_;
   const Layout& layout_;
   Fd inherited_;
+  HookWriter writer_;
   Watch accepting_;
   std::string address_;
   size_t connections_ = 0;

@@ -76,6 +76,10 @@ void Turn::marked() {
   changed_policy_.reset();
   recorder_.report().session.reset();
   recorder_.add_entry(EntryKind::notice, "it has asked for outside text, so it goes on under the outside mark");
+  if (!placement().is_for_a_task())
+    recorder_.report().notices.emplace_back(
+        "This conversation now holds outside text. Until the chat is reset, the agent asks before it sends, and has "
+        "neither its usual notes nor your personal folders.");
   recorder_.flush(nullptr,
                   [self = shared_from_this()](const std::exception_ptr& /*planned from what is stored*/) mutable {
                     auto& loop = self->context_.loop;

@@ -1,16 +1,37 @@
 """The three CLIs driven directly in their long-lived modes: no sandbox, no proxy, no database.
 
 Each gets the command line, environment, settings and instructions of a harness that Karsa keeps warm, so that
-both do the same work. Only the paths and the provider's address differ.
+both do the same work. Only the paths and the addresses differ.
 """
 
 import json
 import re
+import socket
 import subprocess
+import threading
 from itertools import count
 from pathlib import Path
 
 from karsa import KEY, SCRATCH, programs
+
+
+def bridge_to_the_api(me):
+    """A loopback port in front of Karsa's socket, from which a bare CLI gets the same MCP tools."""
+    listener = socket.create_server(("127.0.0.1", 0))
+
+    def copy(source, target):
+        while chunk := source.recv(65536):
+            target.sendall(chunk)
+
+    def serve():
+        while True:
+            ends = listener.accept()[0], socket.socket(socket.AF_UNIX)
+            ends[1].connect(str(me.instance.socket))
+            for pair in (ends, ends[::-1]):
+                threading.Thread(target=copy, args=pair, daemon=True).start()
+
+    threading.Thread(target=serve, daemon=True).start()
+    return f"http://127.0.0.1:{listener.getsockname()[1]}"
 
 
 class Bare:
@@ -23,6 +44,7 @@ class Bare:
             "/var/tmp/": f"{copy}/",
             "/agent/.home": copy / "home",
             "http://127.0.0.1:61800/model": provider_url,
+            "http://127.0.0.1:61800/api": bridge_to_the_api(me),
             "karsa-placeholder": KEY,
         }
 

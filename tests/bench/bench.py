@@ -136,6 +136,7 @@ def follow_up(me, app):
         model.url + ("" if app == "claude-code" else "/v1"),
     )
     bare.turn("hello")
+    assert "task_create" in json.dumps(model.requests[-1]) or app == "codex"  # which looks tools up when it needs them
     in_turns(2, lambda: turns(through_karsa, 0), lambda: turns(bare.turn, 0))
     for label, pause in (("back to back", 0), ("100 ms apart", 0.1)):
         ours, peer = in_turns(16, lambda: turns(through_karsa, pause), lambda: turns(bare.turn, pause))

@@ -11,9 +11,10 @@ namespace karsa {
 namespace {
 
 class ProjectSqlTest : public testing::Test {
- protected:
+ public:
   ~ProjectSqlTest() override { fs::remove_all(folder_); }
 
+ protected:
   static fs::path new_folder() {
     std::string pattern = fs::temp_directory_path() / "karsa-sql-XXXXXX";
     return ::mkdtemp(pattern.data());

@@ -86,7 +86,7 @@ TEST(Migrations, FormatOneOpensWithItsWorkAndHistory) {
   Store(folder / "db", system_time).read_here([](Transaction& tx) {
     const auto event = events_after(tx.db, ProjectId("proj_1"), Cursor{}).at(0);
     EXPECT_EQ(JsonView(event.payload)["body"].text(), "hello");
-    EXPECT_EQ(subscribers_to(tx.db, event).size(), 1);
+    EXPECT_EQ(SubscriberIndex(tx.db).subscribers_to(event).size(), 1);
     EXPECT_THAT(tx.db.strings("SELECT session FROM conversation WHERE thread = 'chat_1'"), ElementsAre("kept"));
   });
 }

@@ -89,11 +89,15 @@ void dispatch(Transaction& tx, const Event& event, const std::vector<Document>& 
 }  // namespace
 
 void dispatch_events(Transaction& tx) {
+  SubscriberIndex index(tx.db);
   // NOLINTNEXTLINE(modernize-loop-convert): dispatching adds events
   for (size_t at = 0; at < tx.events.size(); ++at) {
     if (tx.events[at].cursor == Cursor{} || !tx.events[at].project.str().starts_with("proj_")) continue;
-    if (const auto found = subscribers_to(tx.db, tx.events[at]); !found.empty())
+    const auto emitted = tx.events.size();
+    if (const auto found = index.subscribers_to(tx.events[at]); !found.empty())
       dispatch(tx, Event(tx.events[at]), found);
+    // A change to a subscriber would be among them.
+    if (tx.events.size() > emitted) index = SubscriberIndex(tx.db);
   }
 }
 
@@ -106,8 +110,8 @@ void tick_subscriber(Transaction& tx, const SubscriberId& id, Time due) {
 
 std::vector<Document> agents_woken_by(Database& db, const Document& message) {
   std::vector<Document> agents;
-  for (const auto& subscriber :
-       subscribers_to(db, {.project = message.project, .type = "karsa/message/created", .payload = to_json(message)})) {
+  for (const auto& subscriber : SubscriberIndex(db).subscribers_to(
+           {.project = message.project, .type = "karsa/message/created", .payload = to_json(message)})) {
     if (takes_message(db, subscriber, message) &&
         std::ranges::count(agents, subscriber["user"].text(), &Document::id) == 0)
       agents.push_back(get_document(db, subscriber["user"].text()));

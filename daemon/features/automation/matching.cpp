@@ -1,7 +1,5 @@
 #include "features/automation/matching.hpp"
 
-#include <set>
-
 #include "base/text.hpp"
 #include "features/automation/subscribers.hpp"
 
@@ -74,23 +72,6 @@ bool fits(const Document& subscriber, const Event& event) {
   });
 }
 
-void add_candidates(Database& db, const Event& event, std::string_view pattern, std::set<std::string>& candidates) {
-  for (std::string from;;) {
-    const auto next = db.strings(
-        "SELECT attr FROM subscription WHERE project = ? AND pattern = ? AND attr >= ? ORDER BY attr LIMIT 1",
-        {event.project, pattern, from});
-    if (next.empty()) return;
-    const auto& attr = next.front();
-    for (const auto& value : attr.empty() ? std::vector<std::string>{""} : values_at(event.payload, attr)) {
-      for (auto& id : db.strings(
-               "SELECT subscriber FROM subscription WHERE project = ? AND pattern = ? AND attr = ? AND value = ?",
-               {event.project, pattern, attr, value}))
-        candidates.insert(std::move(id));
-    }
-    from = attr + '\x01';
-  }
-}
-
 }  // namespace
 
 void unindex_subscriber(Transaction& tx, std::string_view subscriber) {
@@ -122,15 +103,40 @@ bool accepts(const Document& subscriber, const Event& event) {
   return is_listening(subscriber) && fits(subscriber, event);
 }
 
-std::vector<Document> subscribers_to(Database& db, const Event& event) {
+const std::vector<std::string>& SubscriberIndex::attrs_under(const ProjectId& project, const std::string& pattern) {
+  const auto [place, is_new] = attrs_.try_emplace({project, pattern});
+  for (std::string from; is_new; from = place->second.back() + '\x01') {
+    const auto next = db_->strings(
+        "SELECT attr FROM subscription WHERE project = ? AND pattern = ? AND attr >= ? ORDER BY attr LIMIT 1",
+        {project, pattern, from});
+    if (next.empty()) break;
+    place->second.push_back(next.front());
+  }
+  return place->second;
+}
+
+void SubscriberIndex::add_candidates(const Event& event, const std::string& pattern,
+                                     std::set<std::string>& candidates) {
+  for (const auto& attr : attrs_under(event.project, pattern)) {
+    for (const auto& value : attr.empty() ? std::vector<std::string>{""} : values_at(event.payload, attr)) {
+      for (auto& id : db_->strings(
+               "SELECT subscriber FROM subscription WHERE project = ? AND pattern = ? AND attr = ? AND value = ?",
+               {event.project, pattern, attr, value}))
+        candidates.insert(std::move(id));
+    }
+  }
+}
+
+std::vector<Document> SubscriberIndex::subscribers_to(const Event& event) {
   std::set<std::string> candidates;
-  add_candidates(db, event, event.type, candidates);
-  add_candidates(db, event, "*", candidates);
+  add_candidates(event, event.type, candidates);
+  add_candidates(event, "*", candidates);
   for (auto slash = event.type.find('/'); slash != std::string::npos; slash = event.type.find('/', slash + 1))
-    add_candidates(db, event, event.type.substr(0, slash + 1) + "*", candidates);
+    add_candidates(event, event.type.substr(0, slash + 1) + "*", candidates);
   std::vector<Document> found;
   for (const auto& id : candidates) {
-    if (auto subscriber = get_document(db, id); fits(subscriber, event)) found.push_back(std::move(subscriber));
+    if (!subscribers_.contains(id)) subscribers_.emplace(id, get_document(*db_, id));
+    if (fits(subscribers_.at(id), event)) found.push_back(subscribers_.at(id));
   }
   return found;
 }

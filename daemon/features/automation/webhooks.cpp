@@ -80,24 +80,24 @@ json::object to_payload(std::string_view uuid, Webhook hook) {
   return payload;
 }
 
-bool record_webhook(Transaction& tx, const Document& ingress, std::string_view delivery, json::object payload,
-                    int64_t most_bytes) {
+std::optional<Error> record_webhook(Transaction& tx, const Document& ingress, std::string_view delivery,
+                                    json::object payload, int64_t most_bytes) {
   {
     auto rows =
         tx.db.query("SELECT events FROM stored_bytes WHERE EXISTS (SELECT 1 FROM document WHERE id = ?)", {ingress.id});
-    if (!rows.next()) fail(Reason::not_found, "no such hook");
+    if (!rows.next()) return Error(Reason::not_found, "no such hook");
     if (rows.integer(0) > most_bytes) {
       // Pruning follows events, and a log that takes none would stay full.
       tx.announce({}, "karsa/webhook/refused", nullptr);
-      return false;
+      return Error(Reason::unavailable, "too many events wait; see `karsa subscriber list`, or raise max_events_mb");
     }
   }
   if (!delivery.empty() &&
       tx.db.execute("INSERT OR IGNORE INTO seen_delivery VALUES (?, ?, ?)", {ingress.slug(), delivery, tx.now}) == 0)
-    return true;
+    return std::nullopt;
   tx.cause = {.outside = true};
   tx.emit(ingress.project, std::string(kIngressEvent), std::move(payload));
-  return true;
+  return std::nullopt;
 }
 
 }  // namespace karsa

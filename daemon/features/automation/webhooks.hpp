@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/enums.hpp"
+#include "base/error.hpp"
 #include "store/documents.hpp"
 
 namespace karsa {
@@ -27,8 +28,8 @@ std::string delivery_id(const Webhook& hook);
 std::string challenge_in(const Webhook& hook);
 json::object to_payload(std::string_view uuid, Webhook hook);
 
-// Returns false while the log holds more than `most_bytes`.
-bool record_webhook(Transaction& tx, const Document& ingress, std::string_view delivery, json::object payload,
-                    int64_t most_bytes);
+// Returns why not, if the ingress is gone or the log holds more than `most_bytes`.
+std::optional<Error> record_webhook(Transaction& tx, const Document& ingress, std::string_view delivery,
+                                    json::object payload, int64_t most_bytes);
 
 }  // namespace karsa

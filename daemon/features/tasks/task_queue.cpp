@@ -109,7 +109,7 @@ UserId enqueue(Transaction& tx, const Document& task) {
       task["assignee_id"] ? UserId(task["assignee_id"].text()) : holder_of(tx.db, task.project, kDefaultWorker);
   const auto user = find_document(tx.db, assignee.str());
   const bool is_person = user && (*user)["kind"] == name_of(UserType::person);
-  const auto waits_for = is_person || !user ? UserId() : assignee;
+  auto waits_for = is_person || !user ? UserId() : assignee;
   const auto hold = is_person ? assignee : UserId();
   if (tx.db.execute("UPDATE queued_task SET hold = nullif(?3, '') WHERE task = ?1 AND agent = ?2 AND (?2 != '' OR "
                     "ifnull(hold, '') = ?3)",

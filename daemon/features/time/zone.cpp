@@ -114,10 +114,13 @@ std::optional<Zone> Zone::find(std::string_view name) {
     const auto offset = read_offset(std::string(name));
     return offset ? std::optional(at_offset(*offset)) : std::nullopt;
   }
+  // Every model request asks what day it is for its budget.
+  thread_local std::optional<Zone> latest;
+  if (latest && latest->name() == name) return latest;
   const auto spelt = spelling_of(name);
   cctz::time_zone rules;
   if (!spelt || !cctz::load_time_zone(*spelt, &rules)) return std::nullopt;
-  return Zone(*spelt, rules);
+  return latest = Zone(*spelt, rules);
 }
 
 Zone Zone::named(std::string_view name) {
