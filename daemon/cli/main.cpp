@@ -51,12 +51,16 @@ void add_argument(CLI::App& app, const Argument& argument) {
   }
 }
 
-std::map<const CLI::App*, const Command*> build_parser(CLI::App& root) {
+// Building the parsers of all commands would take longer than most of them do.
+std::map<const CLI::App*, const Command*> build_parser(CLI::App& root, const std::vector<std::string>& words_given) {
   std::map<const CLI::App*, const Command*> built;
   for (const auto& command : all_commands()) {
     const auto path = split(command.path, ' ');
+    const bool may_be_meant = std::ranges::count(words_given, path.front()) > 0;
+    if (!may_be_meant && path.size() > 1) continue;
     auto* parent = path.size() == 1 ? &root : root.get_subcommand(std::string(path.front()));
     auto* app = parent->add_subcommand(std::string(path.back()), std::string(command.help))->require_subcommand(0, 1);
+    if (!may_be_meant) continue;
     for (const auto& argument : command.arguments) add_argument(*app, argument);
     for (const auto& argument : common_arguments()) add_argument(*app, argument);
     built[app] = &command;
@@ -97,7 +101,7 @@ int parse_and_run(std::vector<std::string> words_given) {
   CLI::App root("Karsa keeps AI agents working on this server, each as its own OS user in a sandbox.", "karsa");
   root.set_version_flag("--version", "karsa " KARSA_VERSION);
   root.require_subcommand(0, 1);
-  const auto built = build_parser(root);
+  const auto built = build_parser(root, words_given);
   for (const auto& argument : common_arguments()) add_argument(root, argument);
   if (!words_given.empty() && words_given.front() == "help") {
     words_given.erase(words_given.begin());
