@@ -148,7 +148,8 @@ def test_a_chain_that_has_spent_a_days_budget_of_the_next_agent_waits_behind_a_c
     me.install("claude-code", model)
     set_budget(me, "shell", day_tokens=PER_REQUEST)
     handed = op("task/create", frontmatter={"title": "Next", "status": "ready", "assignee_id": "shell"}, body="true")
-    me.ask("@claude-code", script(me, "hand.sh", handed))
+    counted = "until karsa call karsa/usage/get | grep -q tokens; do sleep 0.05; done"  # a tenth of a second behind
+    me.ask("@claude-code", script(me, "hand.sh", f"{counted}; {handed}"))
     [card] = wait_until(lambda: pending(me))
     assert "a day's budget of @shell" in me.run("approvals", "show", card).stdout and len(me.runs()) == 1
     set_budget(me, "shell", day_tokens=2 * PER_REQUEST)
