@@ -40,6 +40,7 @@ using ApprovalId = Id<struct ApprovalKindTag>;
 using FnId = Id<struct FnKind>;
 using FileId = Id<struct FileKind>;
 using SubscriberId = Id<struct SubscriberKind>;
+using WorkspaceId = Id<struct WorkspaceKind>;
 
 }  // namespace karsa
 

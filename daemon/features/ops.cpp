@@ -24,7 +24,9 @@
 #include "features/sql/sqldb.hpp"
 #include "features/tasks/calendar.hpp"
 #include "features/tasks/overview.hpp"
+#include "features/teams/teams.hpp"
 #include "features/usage/usage.hpp"
+#include "features/workspaces/workspaces.hpp"
 
 namespace karsa {
 
@@ -39,7 +41,8 @@ const Registry& all_ops() {
           declare_notification_ops, declare_notifier_ops,   declare_file_ops,       declare_approval_ops,
           declare_access_ops,       declare_connection_ops, declare_memory_ops,     declare_usage_ops,
           declare_price_ops,        declare_audit_ops,      declare_event_ops,      declare_backlog_ops,
-          declare_fn_ops,           declare_ingress_ops,    declare_sql_ops,        declare_custom_ops}) {
+          declare_fn_ops,           declare_ingress_ops,    declare_sql_ops,        declare_workspace_ops,
+          declare_team_ops,         declare_custom_ops}) {
       declare(registry);
     }
     return registry;

@@ -33,6 +33,8 @@ struct SharedFolder {
   bool operator==(const SharedFolder&) const = default;
 };
 
+struct GitJob;
+
 class Host {
  public:
   virtual ~Host() = default;
@@ -42,6 +44,8 @@ class Host {
   virtual std::vector<std::string> probe_folder(const SharedFolder& folder) = 0;
   // Installs the pinned CLI unless it is there, and reports progress to the project's event stream.
   virtual void install_cli(const Manifest& manifest, const ProjectId& project) = 0;
+  // Work on repositories, in a sandbox. Throws with what went wrong.
+  virtual json::value run_git(const GitJob& job) = 0;
   // Does the committed chores. One that fails is logged and stays for the next time.
   virtual void do_chores() = 0;
   // The cause and the fix, if the helper does not answer.
@@ -110,6 +114,8 @@ class Automation {
   // TypeScript to JavaScript. Throws with the line and the column.
   virtual std::string compile(const std::string& source) = 0;
   virtual void await_end(const RunId& run) = 0;
+  // Returns when the run's agent has something unread, the run has ended, or the time is up.
+  virtual void await_mail(const RunId& run, Duration at_most) = 0;
   // `request` and the result are karsa-worker's, as worker/project_sql.hpp describes them.
   virtual json::value run_sql(const ProjectId& project, const json::object& request) = 0;
 };

@@ -15,6 +15,7 @@ class LocalAutomation : public Automation {
 
   std::string compile(const std::string& source) override;
   void await_end(const RunId& run) override;
+  void await_mail(const RunId& /*run*/, Duration /*at_most*/) override {}
   json::value run_sql(const ProjectId& project, const json::object& request) override {
     return sql_.run(project, request);
   }

@@ -15,6 +15,7 @@ class LocalHost : public Host {
   void try_folders(const std::vector<SharedFolder>& folders) override;
   std::vector<std::string> probe_folder(const SharedFolder& folder) override;
   void install_cli(const Manifest& manifest, const ProjectId& project) override { tools_.ensure(manifest, project); }
+  json::value run_git(const GitJob& /*job*/) override { fail(Reason::unavailable, "there are no git jobs yet"); }
   void do_chores() override;
   std::optional<std::string> helper_fault() override;
   std::optional<Account> find_person(const std::string& login) override;

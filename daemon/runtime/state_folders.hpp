@@ -29,6 +29,14 @@ class StateFolders {
 
   fs::path project(const ProjectId& id) const { return state_ / "projects" / id.str(); }
   fs::path sql(const ProjectId& id) const { return project(id) / "sql"; }
+  fs::path mirror(const ProjectId& id) const { return project(id) / "mirror"; }
+  fs::path workspace(const ProjectId& id, const WorkspaceId& which) const {
+    return project(id) / "workspaces" / which.str();
+  }
+  // Of a workspace or, with an empty id, of the project's folder.
+  fs::path snapshots(const ProjectId& id, const WorkspaceId& which) const {
+    return project(id) / "snapshots" / (which ? which.str() : "project");
+  }
   fs::path files() const { return state_ / "files"; }
   // The notes and the home of an agent's runs under the outside mark.
   fs::path marked(const ProjectId& id, const UserId& agent) const { return project(id) / "outside" / agent.str(); }

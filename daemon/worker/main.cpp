@@ -4,6 +4,7 @@
 
 #include "worker/confinement.hpp"
 #include "worker/empty_folder.hpp"
+#include "worker/git/jobs.hpp"
 #include "worker/probe.hpp"
 #include "worker/sql_server.hpp"
 
@@ -17,8 +18,10 @@ int main(int argc, char** argv) try {
     for (const auto& line : karsa::try_confinement(arguments[1])) std::puts(line.c_str());
   } else if (arguments.size() == 2 && arguments[0] == "sql") {
     karsa::serve_sql(arguments[1]);
+  } else if (arguments.size() == 2 && arguments[0] == "git") {
+    karsa::do_git_job(arguments[1]);
   } else {
-    std::fputs("usage: karsa-worker probe|empty|confinement|sql DIR\n", stderr);
+    std::fputs("usage: karsa-worker probe|empty|confinement|sql DIR, or git REQUEST\n", stderr);
     return 2;
   }
   return 0;

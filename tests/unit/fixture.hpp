@@ -33,6 +33,7 @@ struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress {
   WebReply fetch(const WebRequest& request) override { return web(request); }
   std::string compile(const std::string& source) override { return source; }
   void await_end(const RunId& /*run*/) override {}
+  void await_mail(const RunId& /*run*/, Duration /*at_most*/) override {}
   json::value run_sql(const ProjectId& /*project*/, const json::object& /*request*/) override {
     return json::object{{"rows", json::array{}}};
   }
@@ -47,6 +48,7 @@ struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress {
   void try_folders(const std::vector<SharedFolder>& /*folders*/) override {}
   std::vector<std::string> probe_folder(const SharedFolder& /*folder*/) override { return {}; }
   void install_cli(const Manifest& /*manifest*/, const ProjectId& /*project*/) override {}
+  json::value run_git(const GitJob& /*job*/) override { return json::object{{"commit", std::string(40, 'c')}}; }
   void do_chores() override {}
   std::optional<std::string> helper_fault() override { return std::nullopt; }
   void store(const SecretId& /*id*/, const std::string& /*value*/) override {}

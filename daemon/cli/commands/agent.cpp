@@ -164,7 +164,7 @@ Commands agent_commands() {
       {"agent default", "Make an agent the default responder and worker", {agent}, make_default},
       {"agent exec",
        "Run a command in an agent's sandbox, passing its streams and exit code",
-       {agent, {"COMMAND", words, "The command, after --"}},
+       {agent, {"--workspace", optional, "In this workspace"}, {"COMMAND", words, "The command, after --"}},
        exec_in_sandbox},
       {"agent delete", "Delete an agent", {agent}, remove}};
 }

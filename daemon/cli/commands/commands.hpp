@@ -31,6 +31,8 @@ Commands fn_commands();
 Commands subscriber_commands();
 Commands ingress_commands();
 Commands sql_commands();
+Commands workspace_commands();
+Commands team_commands();
 
 int exec_in_sandbox(Invocation& invocation);
 int chat_interactively(Invocation& invocation);

@@ -94,6 +94,7 @@ int exec_in_sandbox(Invocation& invocation) {
   HttpClient http(invocation.endpoint());
   http.send("POST", target,
             json::serialize(json::object{{"agent", invocation.value("AGENT")},
+                                         {"workspace", invocation.param("--workspace")},
                                          {"command", json::array(command.begin(), command.end())}}));
   return ExecSession(http, http.receive_head()).run();
 }

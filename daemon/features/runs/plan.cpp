@@ -27,8 +27,13 @@ Placement placement_of(Database& db, const Document& project, const Document& ag
     return placement;
   }
   const auto owner = project.creator().str();
-  if (project["path"])
+  if (standing.workspace) {
+    placement.workspace = standing.workspace;
+    if (const auto workspace = find_document(db, standing.workspace->id.str()))
+      placement.workspace->name = workspace->slug();
+  } else if (project["path"]) {
     placement.project_folder = shared_by(db, owner, project["path"].text(), placement.reach.tools == ToolSet::full);
+  }
   for (const JsonView toolchain : project["toolchains"].items())
     placement.toolchains.push_back({shared_by(db, owner, toolchain["path"].text(), false), toolchain["bin"].string()});
   return placement;
@@ -56,7 +61,9 @@ std::string instructions_for(Database& db, const Catalog& catalog, const Documen
   return fmt::format(fmt::runtime(reach.tools == ToolSet::gateway ? catalog.gateway_primer : catalog.primer),
                      fmt::arg("handle", agent.slug()), fmt::arg("agent_id", agent.id),
                      fmt::arg("project", project["name"].text()), fmt::arg("chat_id", placement.chat.str()),
-                     fmt::arg("directory", project["path"] ? project["path"].text() : "/agent/context"),
+                     fmt::arg("directory", placement.workspace ? placement.workspace->path()
+                                           : project["path"]   ? project["path"].string()
+                                                               : "/agent/context"),
                      fmt::arg("folders", folders), fmt::arg("network", network),
                      fmt::arg("memories", memories.empty() ? "Nothing yet.\n" : memories),
                      fmt::arg("persona", agent.body));
@@ -105,12 +112,14 @@ void pick_key(Database& db, const Document& app, const Document& agent, HarnessP
 
 Placement standing_of(const Document& run) {
   const auto cause = cause_of(run);
-  return {run.project,
-          UserId(run["user_id"].text()),
-          ChatId(run["chat_id"].text()),
-          std::string(thread_of(run)),
-          cause.authors,
-          cause.outside};
+  Placement standing{run.project,
+                     UserId(run["user_id"].text()),
+                     ChatId(run["chat_id"].text()),
+                     std::string(thread_of(run)),
+                     cause.authors,
+                     cause.outside};
+  if (run["workspace_id"]) standing.workspace = {WorkspaceId(run["workspace_id"].text())};
+  return standing;
 }
 
 Placement plan_placement(Database& db, const Placement& standing) {
@@ -121,6 +130,8 @@ Placement plan_placement(Database& db, const Placement& standing) {
 HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Placement& standing) {
   const auto agent = get_document(db, standing.agent.str());
   const auto project = get_document(db, agent.project.str());
+  if (standing.workspace && !find_document(db, standing.workspace->id.str()))
+    fail(Reason::not_found, "its workspace has been removed.");
   const auto app = app_with_wake(db, agent.project, agent["wake"].text());
   if (!app["enabled"].is_true())
     fail(Reason::unavailable, "the app {0} is disabled. Enable it with `karsa app enable {0}`.", app.slug());

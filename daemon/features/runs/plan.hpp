@@ -15,6 +15,14 @@ struct Toolchain {
   bool operator==(const Toolchain&) const = default;
 };
 
+struct Workspace {
+  WorkspaceId id;
+  std::string name;
+  // Inside a sandbox.
+  std::string path() const { return "/workspace/" + name; }
+  bool operator==(const Workspace&) const = default;
+};
+
 // Who a sandbox is for, and what it may reach.
 struct Placement {
   ProjectId project;
@@ -23,6 +31,7 @@ struct Placement {
   std::string thread;  // the chat, the task or the fn
   std::vector<UserId> authors;
   bool is_marked = false;
+  std::optional<Workspace> workspace;  // it takes the place of the project's folder
   std::optional<SharedFolder> project_folder;
   Reach reach;
   std::vector<Toolchain> toolchains;

@@ -7,7 +7,9 @@
 #include "features/runs/chains.hpp"
 #include "features/runs/ending.hpp"
 #include "features/runs/queue.hpp"
+#include "features/teams/places.hpp"
 #include "features/usage/prices.hpp"
+#include "features/workspaces/workspaces.hpp"
 
 namespace karsa {
 namespace {
@@ -76,15 +78,18 @@ struct Exec {
                                "Run a command in a new sandbox of an agent's, with its rights but without a model."};
   Param<std::string> agent{"The agent."};
   Param<std::vector<std::string>> command{"The program and its arguments."};
+  OptionalParam<std::string> workspace{"Where; by default, where the agent works."};
 
   json::value run(Call& call) const {
     if (command->empty()) fail(Reason::invalid, "`command` is empty");
     if (is_paused(call.tx.db, call.project))
       fail(Reason::unavailable, "agents are paused; `karsa resume` lets them work again");
-    return to_json(begin_run(call.tx, find_agent(call, *agent), Trigger::exec, call.tx.cause));
+    const auto runner = find_agent(call, *agent);
+    const auto place = *workspace ? workspaces().find(call, **workspace).id : runner["workspace_id"].string();
+    return to_json(begin_run(call.tx, runner, Trigger::exec, call.tx.cause, {{"workspace_id", text_or_null(place)}}));
   }
 };
-BOOST_DESCRIBE_STRUCT(Exec, (), (agent, command))
+BOOST_DESCRIBE_STRUCT(Exec, (), (agent, command, workspace))
 
 }  // namespace
 
@@ -97,6 +102,11 @@ const Collection& runs() {
           {.name = "user_id", .help = "The agent.", .stamped = true},
           {.name = "chat_id", .help = "Where it answers.", .stamped = true},
           {.name = "task_id", .help = "The task that it works on.", .stamped = true},
+          {.name = "workspace_id", .help = "Where it works, if not in the project's folder.", .stamped = true},
+          {.name = "changes",
+           .type = JsonType::object,
+           .help = "What it changed in its folder, in brief; karsa/run/diff has all of it.",
+           .stamped = true},
           {.name = "fn_id", .help = "The fn that it calls.", .stamped = true},
           {.name = "subscriber_id", .help = "The subscriber that called the fn.", .stamped = true},
           {.name = "cause",
@@ -153,6 +163,7 @@ Document begin_run(Transaction& tx, const Document& agent, Trigger trigger, Caus
                                 {"cause", to_json(cause)},
                                 {"tokens", to_json(Tokens{})}});
   claim_loans(tx, run);
+  if (run["workspace_id"]) note_worker(tx, run);
   const CauseScope scope(tx, consequence_of(run));
   insert_document(tx, run, person_behind(tx.db, agent.project, cause));
   return run;
