@@ -113,7 +113,7 @@ class Server {
     const uid_t uid = ensure_user(instance_, request.user);
     std::vector<Fd> copies;
     for (const auto& folder : request.folders) {
-      const uint64_t attributes = MOUNT_ATTR_NODEV | (folder.access == Access::writable ? 0 : MOUNT_ATTR_RDONLY);
+      const uint64_t attributes = MOUNT_ATTR_NODEV | (folder.access == Access::read_only ? MOUNT_ATTR_RDONLY : 0);
       const Fd source = open_shareable(instance_, folder);
       // An installed program stays root's: the agent reads of it what everyone may.
       const bool installed =

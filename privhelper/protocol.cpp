@@ -100,8 +100,10 @@ Launch decode_launch(std::span<const std::string> fields) {
       const auto port = parse_number(next());
       if (port == 0 || port > UINT16_MAX) throw Refusal("malformed message: no such port");
       launch.ports.push_back(static_cast<uint16_t>(port));
-    } else if (key == "ro" || key == "rw") {
-      const auto access = key == "rw" ? Access::writable : Access::read_only;
+    } else if (const auto* named = std::ranges::find(kAccessKeys, key); named != kAccessKeys.end()) {
+      const auto access = static_cast<Access>(named - kAccessKeys.begin());
+      if (access == Access::writable_with_git && !launch.user.starts_with(kJobUserPrefix))
+        throw Refusal("only a job may write a repository's .git");
       launch.folders.push_back({next(), next(), parse_number(next()), access});
     } else {
       throw Refusal("malformed message: unknown field");

@@ -37,7 +37,11 @@ struct Refusal : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-enum class Access : uint8_t { read_only, writable };
+// A person's folder that is `writable` has its .git read-only. Only a job's user can have it `writable_with_git`.
+enum class Access : uint8_t { read_only, writable, writable_with_git };
+// How a message names each.
+inline constexpr std::array<const char*, 3> kAccessKeys{"ro", "rw", "rw-git"};
+inline constexpr std::string_view kJobUserPrefix = "_karsa_job_";
 
 struct Folder {
   std::string source;

@@ -58,6 +58,7 @@ BuildRequires:  selinux-policy-devel
 
 Requires:       ca-certificates
 Requires:       dbus-daemon
+Requires:       git-core >= 2.38
 Requires:       gnome-keyring
 Requires:       gzip
 # By path, because the package that has it is named differently from one release to the next.
@@ -70,7 +71,6 @@ Requires(post): coreutils
 Requires(post): shadow-utils
 Requires(preun): shadow-utils
 Recommends:     /usr/bin/curl
-Recommends:     git-core
 Recommends:     ripgrep
 Suggests:       openssh-clients
 # Karsa also runs without systemd, but where both are installed together, systemd comes first.

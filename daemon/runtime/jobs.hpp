@@ -20,11 +20,27 @@ struct Job {
   const Placement* as_agent = nullptr;
   // Its exit code 1 means that the caller's input is at fault, and what it printed says how.
   bool judges_input = false;
+  std::string directory = "/tmp";
+  std::vector<Toolchain> toolchains;
+  AgentLimits limits;
+  // If set, it is ended once this run has.
+  RunId for_run;
+  // If set, no more than about this much of its output is kept, and that from the end.
+  size_t kept_end_bytes = 0;
+};
+
+struct JobEnd {
+  std::string failure;  // empty if it succeeded
+  std::optional<int> code;
+  std::string output;
+  std::string errors;
 };
 
 helper::Launch launch_for(const Context& context, const Job& job);
 
-// Blocks, so never on the loop's thread. Returns the job's output, or throws with what it said went wrong.
+// These block, so never on the loop's thread.
+JobEnd try_job(const Context& context, const Job& job);
+// Returns the job's output, or throws with what it said went wrong.
 std::string run_job(const Context& context, const Job& job);
 // Removes a folder in Karsa's state, whatever a sandbox has left in it.
 void remove_untrusted(const Context& context, const fs::path& folder);

@@ -2,22 +2,29 @@
 
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
+#include "features/workspaces/git_job.hpp"
 
 namespace karsa {
 namespace {
 
-void add_toolchains(const Placement& placement, helper::Launch& launch, std::string& path) {
-  // These look for their files below HOME unless they are told.
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kRootVariables{
-      {{"/.rustup", "RUSTUP_HOME"}, {"/.pyenv", "PYENV_ROOT"}, {"/.rbenv", "RBENV_ROOT"}}};
-  for (const auto& toolchain : placement.toolchains) {
-    launch.folders.push_back(mount_of(toolchain.folder));
-    if (!toolchain.bin.empty()) path += toolchain.bin + ":";
-    for (const auto& [ending, variable] : kRootVariables) {
-      if (toolchain.folder.path.ends_with(ending))
-        launch.environment.push_back(fmt::format("{}={}", variable, toolchain.folder.path));
-    }
-  }
+// Harnesses run git by themselves, and would run the hooks that another agent has left in the workspace.
+void add_workspace(const Context& context, const Placement& placement, const Workspace& workspace,
+                   helper::Launch& launch) {
+  GitIdentity identity;
+  context.store.read_here(
+      [&](Transaction& tx) { identity = git_identity_of(get_document(tx.db, placement.agent.str())); });
+  launch.directory = workspace.path();
+  launch.folders.push_back(
+      mount_of_state(context.folders.workspace(placement.project, workspace.id), workspace.path(),
+                     placement.reach.tools == ToolSet::full ? helper::Access::writable : helper::Access::read_only));
+  launch.folders.push_back(
+      mount_of_state(context.folders.mirror(placement.project), kMirrorPlace, helper::Access::read_only));
+  launch.environment.insert(
+      launch.environment.end(),
+      {"KARSA_WORKSPACE_ID=" + workspace.id.str(), "KARSA_WORKTREE_PATH=" + workspace.path(),
+       "GIT_AUTHOR_NAME=" + identity.name, "GIT_AUTHOR_EMAIL=" + identity.email, "GIT_COMMITTER_NAME=" + identity.name,
+       "GIT_COMMITTER_EMAIL=" + identity.email, "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=core.hooksPath",
+       "GIT_CONFIG_VALUE_0=/dev/null", "GIT_CONFIG_KEY_1=core.fsmonitor", "GIT_CONFIG_VALUE_1=false"});
 }
 
 // Marked runs have notes and a home of their own, outside the folder that other runs see.
@@ -61,6 +68,22 @@ std::vector<std::string> common_environment(const std::string& user, const std::
   return environment;
 }
 
+std::string add_toolchains(const std::vector<Toolchain>& toolchains, helper::Launch& launch) {
+  // These look for their files below HOME unless they are told.
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kRootVariables{
+      {{"/.rustup", "RUSTUP_HOME"}, {"/.pyenv", "PYENV_ROOT"}, {"/.rbenv", "RBENV_ROOT"}}};
+  std::string path;
+  for (const auto& toolchain : toolchains) {
+    launch.folders.push_back(mount_of(toolchain.folder));
+    if (!toolchain.bin.empty()) path += toolchain.bin + ":";
+    for (const auto& [ending, variable] : kRootVariables) {
+      if (toolchain.folder.path.ends_with(ending))
+        launch.environment.push_back(fmt::format("{}={}", variable, toolchain.folder.path));
+    }
+  }
+  return path;
+}
+
 helper::Limits with_defaults(const AgentLimits& limits) {
   constexpr uint32_t kLeastMemoryMb = 1024;
   constexpr uint32_t kTasks = 2048;
@@ -87,8 +110,8 @@ helper::Launch launch_for(const Context& context, const Placement& placement) {
   }
   for (const auto& folder : placement.reach.folders) launch.folders.push_back(mount_of(folder));
   if (placement.project_folder) launch.folders.push_back(mount_of(*placement.project_folder));
-  std::string path;
-  add_toolchains(placement, launch, path);
+  if (placement.workspace) add_workspace(context, placement, *placement.workspace, launch);
+  const auto path = add_toolchains(placement.toolchains, launch);
   std::ranges::move(common_environment(launch.user, placement.is_for_a_fn() ? "/tmp" : helper::kAgentHome, path),
                     std::back_inserter(launch.environment));
   return launch;

@@ -12,6 +12,8 @@ helper::Folder mount_of_state(const fs::path& source, std::string target, helper
 std::vector<std::string> common_environment(const std::string& user, const std::string& home,
                                             const std::string& more_path = "");
 
+// Returns what goes on PATH for them.
+std::string add_toolchains(const std::vector<Toolchain>& toolchains, helper::Launch& launch);
 helper::Limits with_defaults(const AgentLimits& limits);
 
 // Everything but the command. It brings the agent's folder up to date on the way, so it blocks.

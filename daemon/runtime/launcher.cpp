@@ -34,8 +34,8 @@ std::vector<std::string> encode(const helper::Launch& launch) {
   for (const auto& variable : launch.environment) fields.insert(fields.end(), {"env", variable});
   for (const auto port : launch.ports) fields.insert(fields.end(), {"port", std::to_string(port)});
   for (const auto& folder : launch.folders) {
-    fields.insert(fields.end(), {folder.access == helper::Access::writable ? "rw" : "ro", folder.source, folder.target,
-                                 std::to_string(folder.owner)});
+    fields.insert(fields.end(), {helper::kAccessKeys.at(static_cast<size_t>(folder.access)), folder.source,
+                                 folder.target, std::to_string(folder.owner)});
   }
   return fields;
 }

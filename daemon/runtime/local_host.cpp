@@ -6,10 +6,16 @@
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
 #include "features/automation/fns.hpp"
+#include "runtime/git_jobs.hpp"
 #include "runtime/jobs.hpp"
 #include "runtime/launch_spec.hpp"
 
 namespace karsa {
+
+LocalHost::LocalHost(const Context& context, Tools& tools, Keyring& keyring)
+    : context_(context), tools_(tools), keyring_(keyring), earlier_trees_(context.folders.all_trees()) {}
+
+json::value LocalHost::run_git(const GitJob& job) { return run_git_job(context_, job); }
 
 void LocalHost::try_folders(const std::vector<SharedFolder>& folders) {
   Job job{.purpose = "try the folders", .command = {"true"}};
@@ -58,6 +64,20 @@ void LocalHost::do_chores() {
           fmt::format("{} is not in order yet, and will be tried again: {}", chore.subject, error.what()));
     }
   }
+  remove_strays();
+}
+
+void LocalHost::remove_strays() {
+  for (const auto& tree : std::exchange(earlier_trees_, {})) {
+    try {
+      bool is_recorded = true;
+      context_.store.read_here(
+          [&](Transaction& tx) { is_recorded = find_document(tx.db, tree.filename().native()).has_value(); });
+      if (!is_recorded) remove_untrusted(context_, tree);
+    } catch (const std::exception& error) {
+      log(Severity::warning, fmt::format("{} stays until the next start: {}", tree.string(), error.what()));
+    }
+  }
 }
 
 void LocalHost::do_chore(const Chore& chore) {
@@ -68,6 +88,9 @@ void LocalHost::do_chore(const Chore& chore) {
       context_.launcher.remove_user(os_user_of(fn_user_of(ProjectId(chore.subject))));
       return remove_untrusted(context_, context_.folders.project(ProjectId(chore.subject)));
     case ChoreKind::secret: return keyring_.erase(SecretId(chore.subject));
+    case ChoreKind::workspace:
+      remove_untrusted(context_, context_.folders.snapshots(chore.project, WorkspaceId(chore.subject)));
+      return remove_untrusted(context_, context_.folders.workspace(chore.project, WorkspaceId(chore.subject)));
   }
 }
 

@@ -9,25 +9,27 @@ namespace karsa {
 
 class LocalHost : public Host {
  public:
-  LocalHost(const Context& context, Tools& tools, Keyring& keyring)
-      : context_(context), tools_(tools), keyring_(keyring) {}
+  LocalHost(const Context& context, Tools& tools, Keyring& keyring);
 
   void try_folders(const std::vector<SharedFolder>& folders) override;
   std::vector<std::string> probe_folder(const SharedFolder& folder) override;
   void install_cli(const Manifest& manifest, const ProjectId& project) override { tools_.ensure(manifest, project); }
-  json::value run_git(const GitJob& /*job*/) override { fail(Reason::unavailable, "there are no git jobs yet"); }
+  json::value run_git(const GitJob& job) override;
   void do_chores() override;
   std::optional<std::string> helper_fault() override;
   std::optional<Account> find_person(const std::string& login) override;
 
  private:
   void do_chore(const Chore& chore);
+  void remove_strays();
   void align_agent(const ProjectId& project, const UserId& id);
 
   const Context& context_;
   Tools& tools_;
   Keyring& keyring_;
   std::mutex doing_chores_;
+  // Those that were there at the start. One without a document is what a crash left of a create or a trial.
+  std::vector<fs::path> earlier_trees_;
 };
 
 }  // namespace karsa

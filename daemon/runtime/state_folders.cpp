@@ -19,6 +19,15 @@ StateFolders::StateFolders(fs::path state) : state_(std::move(state)) {
   for (const auto* name : {"projects", "tools", "launches", "files"}) fs::create_directory(state_ / name);
 }
 
+std::vector<fs::path> StateFolders::all_trees() const {
+  std::vector<fs::path> trees;
+  for (const auto& of_project : fs::directory_iterator(state_ / "projects")) {
+    std::error_code absent;
+    for (const auto& tree : fs::directory_iterator(of_project.path() / "workspaces", absent)) trees.push_back(tree);
+  }
+  return trees;
+}
+
 std::optional<fs::path> StateFolders::find_agent(const ProjectId& project, const UserId& agent) const {
   std::error_code absent;
   for (const auto& entry : fs::directory_iterator(this->project(project) / "user", absent)) {

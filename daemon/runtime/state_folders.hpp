@@ -33,6 +33,8 @@ class StateFolders {
   fs::path workspace(const ProjectId& id, const WorkspaceId& which) const {
     return project(id) / "workspaces" / which.str();
   }
+  // The folders of all projects' workspaces, and the throwaway ones beside them.
+  std::vector<fs::path> all_trees() const;
   // Of a workspace or, with an empty id, of the project's folder.
   fs::path snapshots(const ProjectId& id, const WorkspaceId& which) const {
     return project(id) / "snapshots" / (which ? which.str() : "project");

@@ -60,6 +60,8 @@ void pack(const Layout& layout, int output) {
                                "--anchored",
                                "--no-wildcards-match-slash",
                                "--exclude=projects/*/sql",
+                               "--exclude=projects/*/snapshots",
+                               "--exclude=projects/*/workspaces/scratch_*",
                                "-C",
                                layout.state,
                                "projects",

@@ -8,8 +8,8 @@
 namespace karsa {
 
 // agent: its OS user and folder. project: its folders in Karsa's state, and the OS user of its fns.
-// secret: its item in the keyring. file: its bytes.
-BOOST_DEFINE_ENUM_CLASS(ChoreKind, agent, project, secret, file)
+// secret: its item in the keyring. file: its bytes. workspace: its folder and its snapshots.
+BOOST_DEFINE_ENUM_CLASS(ChoreKind, agent, project, secret, file, workspace)
 
 struct Chore {
   int64_t number;

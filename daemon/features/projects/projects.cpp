@@ -42,6 +42,25 @@ void require_new_path(const Call& call, const Document& project) {
   }
 }
 
+void settle_copies(Document& project) {
+  constexpr size_t kMaxCopies = 100;
+  if (project["copy"].items().size() > kMaxCopies)
+    fail(Reason::too_large, "`copy` has at most {} entries; name a folder instead", kMaxCopies);
+  json::array paths;
+  for (const auto& given : project["copy"].strings()) {
+    auto path = fs::path(given).lexically_normal().string();
+    if (path.ends_with('/')) path.pop_back();
+    const auto closed = "/" + to_lower(path) + "/";
+    if (std::ranges::any_of(std::array{"//", "/./", "/../", "/.git/"},
+                            [&](auto odd) { return contains(closed, odd); }) ||
+        std::ranges::any_of(path, [](unsigned char letter) { return letter < ' '; }))
+      fail(Reason::invalid, "'{}' cannot be copied; give a path from the top of the project, outside .git",
+           excerpt(given, 200));
+    paths.emplace_back(path);
+  }
+  project.set("copy", paths.empty() ? json::value() : json::value(paths));
+}
+
 // The daemon cannot open people's folders, so they are tried in a sandbox before anything is written.
 json::value probe_then(Call& call, Document project, std::function<json::value(Call&, Document)> write) {
   if (project["path"]) project.frontmatter["path"] = to_folder_path(project["path"].text());
@@ -64,6 +83,7 @@ json::value probe_then(Call& call, Document project, std::function<json::value(C
 
 json::value create(Call& call, Draft draft) {
   auto& wanted = draft.document;
+  settle_copies(wanted);
   if (!wanted["name"] && !wanted["path"]) fail(Reason::invalid, "a project needs a `path` or a `name`");
   if (!wanted["name"]) wanted.frontmatter["name"] = fs::path(to_folder_path(wanted["path"].text())).filename().string();
   return probe_then(call, std::move(wanted), [](Call& next, Document project) {
@@ -78,6 +98,7 @@ json::value create(Call& call, Draft draft) {
 
 json::value update(Call& call, const Document& before, Draft draft) {
   require_owner(call, before);
+  settle_copies(draft.document);
   if (!draft.document["_slug"]) fail(Reason::invalid, "a project cannot be without its `_slug`");
   if (!differs(before, draft.document, "path") && !differs(before, draft.document, "toolchains")) {
     return save_plainly(call, before, std::move(draft));
@@ -92,6 +113,10 @@ json::value remove(Call& call, const Document& project) {
   require_owner(call, project);
   auto& db = call.tx.db;
   const ProjectId id(project.id);
+  if (const auto workspace = first_document(db, in_collection(id, "workspace")))
+    fail(Reason::conflict,
+         "{0} still has workspaces, which may hold unlanded work; start with `karsa workspace remove {1} -p {0}`",
+         project.slug(), workspace->slug());
   const auto all = [&](std::string_view collection) { return list_documents(db, {in_collection(id, collection)}); };
   // So that no ending starts other work.
   db.execute("INSERT OR IGNORE INTO pause VALUES (?)", {id});
@@ -173,6 +198,12 @@ const Collection& projects() {
                   .inner = {{.type = JsonType::object,
                              .inner = {{.name = "path", .help = "The folder.", .required = true},
                                        {.name = "bin", .help = "What of it goes on the agents' PATH."}}}}},
+                 {.name = "setup", .help = "A shell command that prepares each new workspace and throwaway tree."},
+                 {.name = "check", .help = "A shell command that must pass before a workspace lands."},
+                 {.name = "copy",
+                  .type = JsonType::array,
+                  .help = "Untracked files and folders, such as .env, that each workspace gets and never commits.",
+                  .inner = {Field{}}},
                  {.name = "_warnings",
                   .type = JsonType::array,
                   .help = "What the probe of the folder found.",
