@@ -26,6 +26,7 @@
 #include "runtime/local_backups.hpp"
 #include "runtime/local_doctor.hpp"
 #include "runtime/local_host.hpp"
+#include "runtime/local_snapshots.hpp"
 #include "runtime/runner.hpp"
 #include "runtime/service_manager.hpp"
 #include "runtime/system_keyring.hpp"
@@ -100,17 +101,18 @@ Fd lock_state(const fs::path& state) {
   const Context context{settings, catalog, folders, launcher, network.loop(), store, network, announce};
   Tools tools(context);
   LocalHost host(context, tools, keyring);
-  Runner runner(context, tools, keyring);
+  LocalSnapshots snapshots(context);
+  Runner runner(context, tools, keyring, snapshots);
   LocalDoctor doctor(context, layout, tools, keyring);
   LocalAutomation automation(context);
   LocalBackups backups(layout, keyring, automation);
   AlarmClock alarms(network.loop(), store);
   Courier courier(store, keyring, network.web());
   Housekeeper housekeeper(context, layout);
-  Services services{catalog,    keyring,           host,   doctor,       backups, network.web(),
-                    automation, network.ingress(), layout, system_time()};
+  Services services{catalog,    keyring,           host,      doctor, backups,      network.web(),
+                    automation, network.ingress(), snapshots, layout, system_time()};
   ServiceManager manager(network.loop(), store);
-  Workers outside(64, 8);
+  Workers outside(256, 8);
   PolicyWarden warden;
   Gate gate(all_ops(), store, outside, services, warden);
   services.gate = &gate;

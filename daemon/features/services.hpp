@@ -127,6 +127,15 @@ class Ingress {
   virtual std::string open() = 0;
 };
 
+struct SnapshotPlace;
+
+class Snapshots {
+ public:
+  virtual ~Snapshots() = default;
+  // `request` and the result are karsa-worker's, as worker/snapshots/server.hpp describes them.
+  virtual json::value ask(const SnapshotPlace& place, json::object request) = 0;
+};
+
 struct Services {
   const Catalog& catalog;
   Keyring& keyring;
@@ -136,6 +145,7 @@ struct Services {
   Web& web;
   Automation& automation;
   Ingress& ingress;
+  Snapshots& snapshots;
   const Layout& layout;
   Time started_at;
   // For carrying out approved calls.

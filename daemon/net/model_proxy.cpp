@@ -99,6 +99,8 @@ Task<bool> ModelProxy::serve(Connection& client, Visit& visit, std::string targe
       if_cut_short = nullptr;
       co_await pass_refusal(exchange);
     } else {
+      const auto hold = [&](auto done) { visit.observer().model_answering([done] { done(true); }); };
+      co_await client.loop().wait_for<bool>(hold);
       co_await pass_reply(exchange);
     }
   } catch (const UntrustedCertificate& error) {

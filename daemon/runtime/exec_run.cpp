@@ -6,10 +6,11 @@
 
 namespace karsa {
 
-ExecRun::ExecRun(const Context& context, const Document& run, Callbacks callbacks)
+ExecRun::ExecRun(const Context& context, LocalSnapshots& snapshots, const Document& run, Callbacks callbacks)
     : context_(context),
       run_(run.id),
       recorder_(context, run_),
+      snapshots_(snapshots, run_, recorder_),
       callbacks_(std::move(callbacks)),
       placement_(standing_of(run)) {}
 
@@ -21,6 +22,13 @@ void ExecRun::start(Workers& launching, std::vector<std::string> command) {
   } catch (const std::exception& error) {
     return abort(RunStatus::failed, error.what());
   }
+  snapshots_.take_first(placement_, shared_from_this());
+  snapshots_.after_first([this, &launching, command = std::move(command)] { launch(launching, command); });
+}
+
+void ExecRun::launch(Workers& launching, std::vector<std::string> command) {
+  if (finished_) return;
+  has_launched_ = true;
   launching.run([self = shared_from_this(), placement = placement_, command = std::move(command)]() mutable {
     auto& loop = self->context_.loop;
     try {
@@ -61,8 +69,10 @@ void ExecRun::finish(const Outcome& outcome, std::optional<int> code) {
   exit_watch_ = nullptr;
   door_ = nullptr;
   sandbox_ = {};
-  recorder_.finish(outcome);
-  std::exchange(callbacks_, {}).ended(code, outcome.text);
+  const auto ending = code ? RunEnding::exited : has_launched_ ? RunEnding::killed : RunEnding::idle;
+  snapshots_.finish(ending, outcome, [self = shared_from_this(), code, reason = outcome.text] {
+    std::exchange(self->callbacks_, {}).ended(code, reason);
+  });
 }
 
 }  // namespace karsa

@@ -3,6 +3,7 @@
 
 #include "runtime/active_run.hpp"
 #include "runtime/recorder.hpp"
+#include "runtime/run_snapshots.hpp"
 
 namespace karsa {
 
@@ -14,7 +15,7 @@ class ExecRun : public ActiveRun, private TrafficObserver, public std::enable_sh
     std::function<void(std::optional<int> code, const std::string& reason)> ended;
   };
 
-  ExecRun(const Context& context, const Document& run, Callbacks callbacks);
+  ExecRun(const Context& context, LocalSnapshots& snapshots, const Document& run, Callbacks callbacks);
   void start(Workers& launching, std::vector<std::string> command);
 
   const Placement& placement() const override { return placement_; }
@@ -24,17 +25,20 @@ class ExecRun : public ActiveRun, private TrafficObserver, public std::enable_sh
  private:
   void connected(const Destination& destination) override { recorder_.add_host(destination); }
   void blocked(const Block& block) override { recorder_.add_block(block); }
+  void launch(Workers& launching, std::vector<std::string> command);
   void begin(Sandbox sandbox);
   void finish(const Outcome& outcome, std::optional<int> code);
 
   const Context& context_;
   RunId run_;
   Recorder recorder_;
+  RunSnapshots snapshots_;
   Callbacks callbacks_;
   Placement placement_;
   Sandbox sandbox_;
   std::unique_ptr<Door> door_;
   Watch exit_watch_;
+  bool has_launched_ = false;
   bool finished_ = false;
 };
 

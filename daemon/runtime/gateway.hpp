@@ -55,6 +55,8 @@ class TrafficObserver {
   virtual void downloaded(size_t /*bytes*/) {}
   // The request goes out when `then` gets a ticket. That is called once, whatever happens.
   virtual void model_asked(const Tokens& /*at_most*/, Cleared then) { then(Ticket{}); }
+  // A good reply is passed on when `then` is called. That happens once, whatever becomes of the run.
+  virtual void model_answering(std::function<void()> then) { then(); }
   // For each piece of a good reply, with the tokens that it adds.
   virtual void model_replied(Ticket /*ticket*/, const Tokens& /*added*/) {}
   virtual void model_finished(Ticket /*ticket*/) {}

@@ -72,6 +72,7 @@ void Recorder::finish(Outcome outcome) {
   if (outcome.status == RunStatus::interrupted && !outcome.is_final) return flush();
   next_write_ = nullptr;
   report_.activity.clear();
+  if (!report_.warning.empty()) outcome.text += "\n\n" + report_.warning;
   const auto status = outcome.status;
   write_ending(context_, names_,
                [run = names_.run, report = std::exchange(report_, {}), outcome = std::move(outcome)](Transaction& tx) {

@@ -43,12 +43,15 @@ void Runner::follow_rights(const Event& event) {
   } else if (is_one_of(type, {"karsa/chat/deleted", "karsa/fn/updated", "karsa/fn/deleted"})) {
     for (auto* pool : {&warm_, &warm_fns_})
       pool->kill_if([&](const Placement& held) { return payload["id"] == held.thread; });
+  } else if (type == "karsa/workspace/deleted") {
+    warm_.kill_if([&](const Placement& held) { return held.workspace && payload["id"] == held.workspace->id.str(); });
   }
 }
 
 void Runner::handle(const Event& event) try {
   follow_runs(event);
   follow_rights(event);
+  snapshots_.handle(event);
 } catch (const std::exception& error) {
   // The other events of the commit must still be handled.
   log(Severity::error, fmt::format("handling {} failed: {}", event.type, error.what()));
@@ -61,7 +64,7 @@ void Runner::start_run(const Document& run) {
     call->start(run);
     return warm_fns_.keep_at_most(kMaxWarmFns);
   }
-  const auto turn = std::make_shared<Turn>(context_, supply_, run);
+  const auto turn = std::make_shared<Turn>(context_, supply_, snapshots_, run);
   active_[RunId(run.id)] = turn;
   turn->start();
   warm_.keep_at_most(
@@ -74,7 +77,7 @@ void Runner::start_run(const Document& run) {
 
 std::shared_ptr<ActiveRun> Runner::exec(const Document& run, std::vector<std::string> command,
                                         ExecRun::Callbacks callbacks) {
-  auto exec = std::make_shared<ExecRun>(context_, run, std::move(callbacks));
+  auto exec = std::make_shared<ExecRun>(context_, snapshots_, run, std::move(callbacks));
   active_[RunId(run.id)] = exec;
   exec->start(launching_, std::move(command));
   return exec;
@@ -147,7 +150,7 @@ void Runner::end_all() {
   drain_deadline_ = nullptr;
   for (const auto& [id, run] : active_) run->abort(RunStatus::interrupted, "Karsa was stopped during this run.");
   warm_fns_.kill_if([](const Placement& /*any*/) { return true; });
-  warm_.stop_all(when_stopped_);
+  warm_.stop_all([this] { snapshots_.finish(when_stopped_); });
 }
 
 }  // namespace karsa

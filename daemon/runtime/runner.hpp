@@ -10,8 +10,9 @@ namespace karsa {
 
 class Runner {
  public:
-  Runner(const Context& context, Tools& tools, Keyring& keyring)
+  Runner(const Context& context, Tools& tools, Keyring& keyring, LocalSnapshots& snapshots)
       : context_(context),
+        snapshots_(snapshots),
         warm_(context),
         warm_fns_(context),
         supply_{warm_, launching_, tools, keyring},
@@ -35,6 +36,7 @@ class Runner {
   NetworkPolicy network_under_mark(Placement held);
 
   const Context& context_;
+  LocalSnapshots& snapshots_;
   Workers launching_{16};
   WarmPool warm_;
   WarmPool warm_fns_;

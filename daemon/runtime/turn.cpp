@@ -16,12 +16,13 @@ constexpr std::string_view kFreshStartNote =
 
 }  // namespace
 
-Turn::Turn(const Context& context, HarnessSupply supply, const Document& run)
+Turn::Turn(const Context& context, HarnessSupply supply, LocalSnapshots& snapshots, const Document& run)
     : context_(context),
       supply_(supply),
       run_(run.id),
       recorder_(context, run_),
       metering_(run_, recorder_, context.loop),
+      snapshots_(snapshots, run_, recorder_),
       plan_{{standing_of(run)}} {}
 
 bool Turn::plan() try {
@@ -48,10 +49,19 @@ void Turn::start() {
   } else {
     warm->stop([self = shared_from_this()] { self->launch(); });  // two processes must not hold one session
   }
+  if (!finished_) snapshots_.take_first(placement(), shared_from_this());
   recorder_.log_start(placement());
 }
 
+// A command may write as soon as it starts. A model's harness waits for the model, so only the reply is held.
 void Turn::launch() {
+  if (finished_) return;
+  if (plan_.harness.manifest->provider) return launch_now();
+  snapshots_.take_first(placement(), shared_from_this());
+  snapshots_.after_first([this] { launch_now(); });
+}
+
+void Turn::launch_now() {
   if (finished_) return;
   supply_.launch(context_, plan_.harness, plan_.session,
                  [self = shared_from_this(), number = ++launches_](std::shared_ptr<LiveHarness> harness,
@@ -93,6 +103,7 @@ void Turn::marked() {
 
 void Turn::begin(std::shared_ptr<LiveHarness> harness) try {
   harness_ = std::move(harness);
+  has_begun_ = true;
   harness_->attach(*this, run_);
   if (changed_policy_) harness_->change_policy(*changed_policy_);
   harness_->prompt(plan_.prompt.text);
@@ -122,6 +133,7 @@ void Turn::steer() {
 }
 
 void Turn::watch_for_stall() {
+  if (snapshots_.is_taking_first()) harness_active();
   const auto limit = plan_.harness.config.stall_time;
   const auto silence = std::chrono::floor<Duration>(std::chrono::steady_clock::now() - last_activity_);
   if (silence < limit) {
@@ -147,6 +159,7 @@ void Turn::streamed(std::string_view text) {
 }
 
 void Turn::record(EntryKind kind, std::string text) {
+  has_used_tools_ |= kind == EntryKind::tool;
   if (kind == EntryKind::tool) recorder_.report().activity = excerpt(text, kActivityBytes);
   if (kind == EntryKind::output && is_long_lived(plan_.harness.manifest->harness))
     recorder_.report().activity = "thinking…";
@@ -157,6 +170,8 @@ void Turn::record(EntryKind kind, std::string text) {
 }
 
 void Turn::connected(const Destination& destination) { recorder_.add_host(destination); }
+
+void Turn::model_answering(std::function<void()> then) { snapshots_.after_first(std::move(then)); }
 
 void Turn::model_replied(Ticket ticket, const Tokens& added) {
   harness_active();
@@ -240,10 +255,12 @@ void Turn::finish(Outcome outcome) {
   auto harness = std::exchange(harness_, nullptr);
   if (harness) harness->detach();  // first, so that requests under way are still counted
   metering_.stop();
-  recorder_.finish(std::move(outcome));
-  if (!harness) return;
-  if (!went_well || !harness->is_alive()) return harness->kill();
-  placement().is_for_a_task() ? harness->stop(nullptr) : supply_.warm.park(std::move(harness));
+  const auto ending = !has_begun_ || (went_well && !has_used_tools_) ? RunEnding::idle
+                      : harness && harness->is_alive() && !went_well ? RunEnding::killed
+                                                                     : RunEnding::exited;
+  if (harness && (!went_well || !harness->is_alive())) std::exchange(harness, nullptr)->kill();
+  snapshots_.finish(ending, std::move(outcome), [self = shared_from_this()] {});
+  if (harness) placement().is_for_a_task() ? harness->stop(nullptr) : supply_.warm.park(std::move(harness));
 }
 
 }  // namespace karsa

@@ -7,12 +7,13 @@
 #include "runtime/metering.hpp"
 #include "runtime/provider_watch.hpp"
 #include "runtime/recorder.hpp"
+#include "runtime/run_snapshots.hpp"
 
 namespace karsa {
 
 class Turn : public ActiveRun, private HarnessObserver, public std::enable_shared_from_this<Turn> {
  public:
-  Turn(const Context& context, HarnessSupply supply, const Document& run);
+  Turn(const Context& context, HarnessSupply supply, LocalSnapshots& snapshots, const Document& run);
   void start();
 
   const Placement& placement() const override { return plan_.harness.placement; }
@@ -32,6 +33,7 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   void blocked(const Block& block) override { recorder_.add_block(block); }
   void downloaded(size_t /*bytes*/) override { harness_active(); }
   void model_asked(const Tokens& at_most, Cleared then) override { metering_.clear(at_most, std::move(then)); }
+  void model_answering(std::function<void()> then) override;
   void model_replied(Ticket ticket, const Tokens& added) override;
   void model_finished(Ticket ticket) override { metering_.settle(ticket); }
   void model_failed(const ProviderFault& fault) override;
@@ -40,6 +42,7 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   void let_go_of_harness();
   void replied(std::string text);
   void launch();
+  void launch_now();
   void begin(std::shared_ptr<LiveHarness> harness);
   void start_afresh(const TurnEnd& end);
   void watch_for_stall();
@@ -51,6 +54,7 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   RunId run_;
   Recorder recorder_;
   Metering metering_;
+  RunSnapshots snapshots_;
   TurnPlan plan_;
   std::optional<NetworkPolicy> changed_policy_;
   std::shared_ptr<LiveHarness> harness_;
@@ -60,6 +64,8 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   std::optional<std::string> reply_to_check_;  // set while the task's check runs
   int launches_ = 0;
   bool started_afresh_ = false;
+  bool has_begun_ = false;
+  bool has_used_tools_ = false;
   bool finished_ = false;
 };
 

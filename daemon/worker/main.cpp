@@ -6,6 +6,7 @@
 #include "worker/empty_folder.hpp"
 #include "worker/git/jobs.hpp"
 #include "worker/probe.hpp"
+#include "worker/snapshots/server.hpp"
 #include "worker/sql_server.hpp"
 
 int main(int argc, char** argv) try {
@@ -18,10 +19,12 @@ int main(int argc, char** argv) try {
     for (const auto& line : karsa::try_confinement(arguments[1])) std::puts(line.c_str());
   } else if (arguments.size() == 2 && arguments[0] == "sql") {
     karsa::serve_sql(arguments[1]);
+  } else if (arguments.size() == 3 && arguments[0] == "snapshots") {
+    karsa::snapshots::serve(arguments[1], arguments[2]);
   } else if (arguments.size() == 2 && arguments[0] == "git") {
     karsa::do_git_job(arguments[1]);
   } else {
-    std::fputs("usage: karsa-worker probe|empty|confinement|sql DIR, or git REQUEST\n", stderr);
+    std::fputs("usage: karsa-worker probe|empty|confinement|sql DIR, snapshots DIR STORE, or git REQUEST\n", stderr);
     return 2;
   }
   return 0;

@@ -6,8 +6,8 @@
 
 namespace karsa {
 
-SqlConnection::SqlConnection(const fs::path& file, const SqlLimits& limits)
-    : folder_(file.parent_path()), limits_(limits) {
+SqlConnection::SqlConnection(const fs::path& file, const SqlLimits& limits, std::string name)
+    : folder_(file.parent_path()), limits_(limits), name_(std::move(name)) {
   sqlite3* db = nullptr;
   const int code = sqlite3_open_v2(file.c_str(), &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
   db_.reset(db);
@@ -34,8 +34,8 @@ void SqlConnection::check(int code) const {
     case SQLITE_TOOBIG:
       fail(Reason::too_large, "the SQL needs over {} MiB of memory; do less at once", limits_.heap_mib);
     case SQLITE_FULL: fail_as_full();
-    case SQLITE_BUSY: fail(Reason::unavailable, "the project's database is busy with other writes; try again");
-    default: fail(Reason::unavailable, "cannot use the project's database: {}; check the server's disk", cause);
+    case SQLITE_BUSY: fail(Reason::unavailable, "{} is busy with other writes; try again", name_);
+    default: fail(Reason::unavailable, "cannot use {}: {}; check the server's disk", name_, cause);
   }
 }
 
@@ -44,7 +44,7 @@ void SqlConnection::fail_as_full() const {
   std::error_code unknown;
   if (fs::space(folder_, unknown).available < kSqlMebibyte)
     fail(Reason::unavailable, "the server's disk is full; free some space and try again");
-  fail(Reason::too_large, "the project's database would pass {} MiB; delete rows or drop tables", limits_.database_mib);
+  fail(Reason::too_large, "{} would pass {} MiB; delete rows or drop tables", name_, limits_.database_mib);
 }
 
 void SqlConnection::execute(const std::string& sql) const {

@@ -1,4 +1,4 @@
-// SQLite's handles with owners, and its failures as Errors, for a project's database.
+// SQLite's handles with owners, and its failures as Errors, for the databases that jobs keep.
 #pragma once
 
 #include <sqlite3.h>
@@ -28,7 +28,7 @@ using SqlNames = std::set<std::string, std::less<>>;
 
 class SqlConnection {
  public:
-  SqlConnection(const fs::path& file, const SqlLimits& limits);
+  SqlConnection(const fs::path& file, const SqlLimits& limits, std::string name = "the project's database");
 
   sqlite3* get() const { return db_.get(); }
   void check(int code) const;
@@ -46,6 +46,7 @@ class SqlConnection {
 
   fs::path folder_;
   SqlLimits limits_;
+  std::string name_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> db_{nullptr, sqlite3_close_v2};
 };
 

@@ -27,7 +27,7 @@ class TemporaryFolder {
   fs::path path_ = fs::temp_directory_path() / new_id("karsa");
 };
 
-struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress {
+struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress, Snapshots {
   std::function<WebReply(const WebRequest&)> web = [](const WebRequest& /*request*/) { return WebReply{200}; };
 
   WebReply fetch(const WebRequest& request) override { return web(request); }
@@ -37,6 +37,7 @@ struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress {
   json::value run_sql(const ProjectId& /*project*/, const json::object& /*request*/) override {
     return json::object{{"rows", json::array{}}};
   }
+  json::value ask(const SnapshotPlace& /*place*/, json::object /*request*/) override { return json::object{}; }
   std::string open() override { return "http://127.0.0.1:7480"; }
   std::optional<Account> find_person(const std::string& login) override { return Account{.name = login, .uid = 1001}; }
   std::vector<Finding> check_machine() override { return {}; }
@@ -117,7 +118,8 @@ class ApiTest : public testing::Test {
   Catalog catalog = Catalog::load(fs::canonical("/proc/self/exe").parent_path() / "../share");
   StandIns stand_ins;
   Layout layout = Layout::under(folder / "instance");
-  Services services{catalog, stand_ins, stand_ins, stand_ins, stand_ins, stand_ins, stand_ins, stand_ins, layout, now};
+  Services services{catalog,   stand_ins, stand_ins, stand_ins, stand_ins, stand_ins,
+                    stand_ins, stand_ins, stand_ins, layout,    now};
   Store store{folder / "karsa.db", [this] { return now; }};
   Workers outside{4};
   PolicyWarden warden;

@@ -3,6 +3,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
+#include "cli/commands/run_undo.hpp"
 #include "cli/commands/wording.hpp"
 
 namespace karsa::cli {
@@ -86,6 +87,7 @@ int show(Invocation& invocation) {
                 {"subscriber", run["subscriber_id"].string()},
                 {"started", fmt::format("{} ({})", run["_created_at"].text(), age_of(run["_created_at"]))},
                 {"took", duration_of(run)},
+                {"changes", changes_in_brief(run["changes"])},
                 {"tools", lines_of(did["tools"], text_of)},
                 {"steps", lines_of(did["steps"], step_line)},
                 {"approvals", lines_of(did["approvals"], approval_line)},
@@ -155,6 +157,17 @@ Commands run_commands() {
            "Print a run's transcript; with --json, one entry a line",
            {run, {"-f,--follow", flag, "Go on until the run ends"}},
            log},
+          {"run diff",
+           "Show what a run changed in its project's folder or its workspace",
+           {run, {"--stat", flag, "Only name the files"}},
+           show_run_diff},
+          {"run undo",
+           "Take back what a run changed in its folder, and keep later edits",
+           {run,
+            {"--all", flag, "Also take back the changes that look like someone else's"},
+            {"--redo", flag, "Take back the latest undo of this run instead"},
+            {"--dry-run", flag, "Only say what it would do"}},
+           undo_run},
           {"run cancel",
            "End a run and everything in its sandbox",
            {run, {"--chain", flag, "Also end all the work of its chain; the run itself may have ended"}},

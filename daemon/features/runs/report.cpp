@@ -39,6 +39,7 @@ void record_figures(Transaction& tx, Document& run, const RunReport& report) {
   if (report.tokens != Tokens{}) record_usage(tx, run, report.tokens, report.price);
   for (const auto& [request, tokens] : report.settled)
     settle_request(tx, run, request, amount_of(tokens, report.price));
+  if (!report.changes.empty()) run.frontmatter["changes"] = report.changes;
   record_traffic(tx, run, report);
   if (run.frontmatter != before) save_document(tx, run);
 }
@@ -64,6 +65,12 @@ void record_in_chat(Transaction& tx, const Document& run, const RunReport& repor
   if (std::exchange(line.body, text) != text) save_document(tx, line);
 }
 
+// The closing line of a run that was ended from outside is there before its last snapshot.
+void warn_after_end(Transaction& tx, const Document& run, const std::string& warning) {
+  if (!warning.empty() && find_document(tx.db, run["chat_id"].text()))
+    post_notice(tx, run.project, ChatId(run["chat_id"].text()), warning);
+}
+
 }  // namespace
 
 void record_report(Transaction& tx, const RunId& id, const RunReport& report) {
@@ -77,7 +84,7 @@ void record_report(Transaction& tx, const RunId& id, const RunReport& report) {
   if (!report.entries.empty()) tx.announce(run->project, "karsa/run/logged", json::object{{"run_id", id.str()}});
   record_figures(tx, *run, report);
   if (report.key_rests) rest_key(tx, report.key_rests->first, report.key_rests->second);
-  if (!is_running(*run)) return;
+  if (!is_running(*run)) return warn_after_end(tx, *run, report.warning);
   if ((*run)["chat_id"]) record_in_chat(tx, *run, report);
   for (const auto& host : report.wanted_hosts) ask_for_host(tx, *run, host);
 }

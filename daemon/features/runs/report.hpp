@@ -34,6 +34,8 @@ struct RunReport {
   std::optional<HarnessSession> session;
   std::vector<MessageId> steering;   // messages that the run has taken since it began
   std::vector<std::string> notices;  // for the chat
+  json::object changes;
+  std::string warning;  // about what it did to its folder
 };
 
 void record_report(Transaction& tx, const RunId& id, const RunReport& report);
