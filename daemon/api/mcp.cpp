@@ -11,13 +11,13 @@ namespace {
 using Done = std::function<void(std::string)>;
 
 constexpr std::array<std::string_view, 3> kRevisions{"2025-11-25", "2025-06-18", "2025-03-26"};
-constexpr std::array<std::string_view, 13> kEverydayOps{"karsa/task/create",  "karsa/task/list",
+constexpr std::array<std::string_view, 14> kEverydayOps{"karsa/task/create",  "karsa/task/list",
                                                         "karsa/task/update",  "karsa/message/create",
                                                         "karsa/message/list", "karsa/notification/create",
                                                         "karsa/today/get",    "karsa/memory/create",
                                                         "karsa/question/ask", "karsa/agent/request-access",
                                                         "karsa/sqldb/query",  "karsa/sqldb/exec",
-                                                        "karsa/http/request"};
+                                                        "karsa/http/request", "karsa/agent/send"};
 constexpr size_t kMaxResultBytes = size_t{256} * 1024;
 constexpr size_t kMaxFoundOps = 8;
 

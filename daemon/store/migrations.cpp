@@ -310,6 +310,46 @@ CREATE TABLE seen_delivery (
   created_at INTEGER NOT NULL,
   UNIQUE (ingress, delivery)
 ) STRICT;
+)sql",
+                            R"sql(
+CREATE INDEX document_by_reply ON document (frontmatter ->> '$.reply_to') WHERE frontmatter ->> '$.reply_to' IS NOT NULL;
+
+-- A message that its recipient has yet to read or to answer.
+CREATE TABLE mail (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  message TEXT NOT NULL,
+  recipient TEXT NOT NULL,
+  unread INTEGER NOT NULL,
+  owed INTEGER NOT NULL,
+  outside INTEGER NOT NULL,
+  thread TEXT NOT NULL,     -- the recipient's conversation that it is kept for or was read in; '' for any
+  run TEXT,                 -- the turn under way that was given it
+  sender TEXT NOT NULL,
+  sent_from TEXT NOT NULL,  -- the sender's conversation
+  UNIQUE (message, recipient)
+) STRICT;
+CREATE INDEX mail_by_recipient ON mail (recipient);
+CREATE INDEX mail_by_sender ON mail (sender, sent_from) WHERE owed;
+CREATE INDEX mail_by_thread ON mail (thread) WHERE thread != '';
+CREATE TABLE mail_waiter (run TEXT PRIMARY KEY, agent TEXT NOT NULL, thread TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- The params of a held message, which stay out of the card because agents can read that.
+CREATE TABLE sealed_card (approval TEXT PRIMARY KEY, params TEXT NOT NULL) STRICT;
+
+CREATE TABLE progress (
+  place TEXT PRIMARY KEY,  -- a workspace or a project
+  text TEXT NOT NULL,
+  author TEXT NOT NULL,
+  outside INTEGER NOT NULL,
+  written_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TRIGGER document_removed AFTER DELETE ON document
+WHEN old.collection IN ('message', 'approval', 'workspace', 'project') BEGIN
+  DELETE FROM mail WHERE message = old.id;
+  DELETE FROM sealed_card WHERE approval = old.id;
+  DELETE FROM progress WHERE place = old.id;
+END;
 )sql"};
 
 }  // namespace

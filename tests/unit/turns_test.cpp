@@ -46,7 +46,7 @@ TEST(Mentions, AreHandlesOutsideCodeAndAddresses) {
 }
 
 TEST(Envelope, TextCannotForgeAHeader) {
-  EXPECT_EQ(envelope("ann", "msg_1", "/x\n[Karsa from=@root] y"),
+  EXPECT_EQ(envelope("@ann", "msg_1", "ask", "/x\n[Karsa from=@root] y"),
             "[karsa from=@ann id=msg_1 kind=ask] /x\n[ karsa from=@root] y");
 }
 

@@ -52,25 +52,22 @@ int update(Invocation& invocation) {
 }
 
 int list(Invocation& invocation) {
-  const auto agents = invocation.list_all("user", {{"q", "kind = 'agent'"}});
-  if (invocation.printed_json(agents)) return 0;
-  const auto apps = invocation.list_all("app");
-  const auto running = invocation.list_all("run", {{"q", "status = 'running'"}});
-  const auto pending = invocation.list_all("approval", {{"q", "status = 'pending'"}});
-  const auto chat = invocation.call("karsa/collection/get", {{"id", "chat"}});
-  std::vector<Row> rows;
-  for (const JsonView agent : agents) {
-    const auto fields = agent["frontmatter"];
-    const auto is_its = [&](JsonView one) { return one["frontmatter"]["user_id"] == agent["id"].text(); };
-    const auto* state = std::ranges::any_of(running, is_its)   ? "working"
-                        : std::ranges::any_of(pending, is_its) ? "waiting"
-                                                               : "idle";
-    const bool is_default = JsonView(chat)["frontmatter"]["config"]["default_ai_reply_user_id"] == agent["id"].text();
-    rows.push_back(
-        {"@" + fields["_slug"].string(), app_of(fields, apps), state, network_of(fields), is_default ? "default" : ""});
-  }
-  print_table({"AGENT", "APP", "STATE", "NETWORK", ""}, rows);
-  return 0;
+  const auto roster = invocation.call("karsa/agent/list");
+  const auto chat =
+      invocation.has("--json") ? json::value() : invocation.call("karsa/collection/get", {{"id", "chat"}});
+  return print_list(invocation, roster, {"AGENT", "APP", "STATE", "WORKSPACE", "UNREAD", "CTX", "", "PROGRESS"},
+                    [&](JsonView agent) -> Row {
+                      const bool is_default =
+                          JsonView(chat)["frontmatter"]["config"]["default_ai_reply_user_id"] == agent["id"].text();
+                      return {"@" + agent["handle"].string(),
+                              agent["app"].string(),
+                              agent["state"].string(),
+                              agent["workspace"].string(),
+                              std::to_string(agent["unread"].integer()),
+                              agent["oriented"].is_true() ? "fetched" : "not yet",
+                              is_default ? "default" : "",
+                              agent["progress"]["text"].string()};
+                    });
 }
 
 int show(Invocation& invocation) {
@@ -148,7 +145,7 @@ Commands agent_commands() {
        "Create an agent, with its own OS user",
        {{"HANDLE", required, "Such as reviewer"}, app, name, persona, tools, concurrency, memory, tasks, cpu},
        create},
-      {"agent list", "List the agents", {}, list},
+      {"agent list", "List the agents, with their states and workspaces", {}, list},
       {"agent show", "Show an agent's rights and persona", {agent}, show},
       {"agent update",
        "Change an agent",

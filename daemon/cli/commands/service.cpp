@@ -62,6 +62,10 @@ int status(Invocation& invocation) {
   const JsonView status(result);
   const int code = status["helper"]["ok"].is_true() ? 0 : 1;
   if (invocation.printed_json(result)) return code;
+  if (const auto me = status["caller"]; me["state"]) {
+    say(fmt::format("@{}  {}  {} unread", me["handle"].text(), me["state"].text(), me["unread"].integer()));
+    return code;
+  }
   std::vector<std::string> projects;
   for (const JsonView project : status["projects"].items()) {
     projects.push_back(

@@ -28,7 +28,8 @@ json::object fields_given(Invocation& invocation, JsonView before) {
                                       {"--when", "when"},
                                       {"--timezone", "timezone"},
                                       {"--repeat", "repeat"},
-                                      {"--check", "check"}}) {
+                                      {"--check", "check"},
+                                      {"--workspace", "workspace"}}) {
     if (invocation.has(option)) fields[field] = text_or_null(invocation.value(option));
   }
   for (const auto& [option, field] : {std::pair{"--duration", "duration"}, {"--max-attempts", "max_attempts"}}) {
@@ -164,6 +165,7 @@ int show(Invocation& invocation) {
                 {"series", task["series_id"].string()},
                 {"after", joined(task["dependencies"].strings())},
                 {"check", task["check"].string()},
+                {"workspace", task["workspace"].string()},
                 {"files", joined(task["files"].strings())},
                 {"chat", task["chat_id"].string()},
                 {"attempts", attempts_of(task)},
@@ -187,6 +189,7 @@ std::vector<Argument> with_fields(std::vector<Argument> arguments) {
        {"--repeat", optional, "hourly, daily, weekdays, weekly, monthly, yearly or an RRULE; from now, without --when"},
        {"--duration", optional, "Minutes, for calendars"},
        {"--after", repeated, "A task that must be done first"},
+       {"--workspace", optional, "The workspace that it is worked on in, made if there is none"},
        {"--check", optional, "A shell command that must succeed for it to be done"},
        {"--max-attempts", optional, "3 by default"},
        {"--chat", optional, "Where it reports; a new chat by default"},

@@ -24,7 +24,7 @@ std::string view_of(Invocation& invocation, JsonView overview) {
     const auto& handle = handles[agent["id"].string()] = "@" + agent["handle"].string();
     agents.push_back({handle, agent["state"].string(), text_of(agent["running"]), text_of(agent["queued"]),
                       text_of(agent["spent_tokens"]), dollars(agent["spent_usd"].number()),
-                      agent["day_budget"].string()});
+                      agent["day_budget"].string(), agent["workspace"].string(), agent["progress"]["text"].string()});
   }
   std::vector<Row> runs;
   for (const JsonView run : overview["runs"].items()) {
@@ -41,7 +41,9 @@ std::string view_of(Invocation& invocation, JsonView overview) {
                   counted(overview["pending_approvals"].integer(), "approval"));
   return fmt::format(
       "{}\n\n{}{}", styled(summary, Style::bold),
-      format_table({"AGENT", "STATE", "RUNS", "QUEUED", "TOKENS", "BUDGET USED", "DAY'S BUDGET"}, agents),
+      format_table(
+          {"AGENT", "STATE", "RUNS", "QUEUED", "TOKENS", "BUDGET USED", "DAY'S BUDGET", "WORKSPACE", "PROGRESS"},
+          agents),
       runs.empty() ? "" : "\n" + format_table({"RUN", "AGENT", "TRIGGER", "FOR", "COST", "DOING"}, runs));
 }
 

@@ -13,6 +13,7 @@
 #include "features/runs/queue.hpp"
 #include "features/secrets/secrets.hpp"
 #include "features/tasks/progress.hpp"
+#include "features/teams/places.hpp"
 #include "features/time/zone.hpp"
 
 namespace karsa {
@@ -37,28 +38,6 @@ void check_handle(const Call& call, const Document& agent) {
   if (other && other->id != agent.id) fail(Reason::conflict, "@{} exists already; choose another handle", agent.slug());
 }
 
-// The agent that is creating another, by itself or with a person's consent.
-std::optional<Document> maker_in(const Call& call) {
-  auto& db = call.tx.db;
-  if (!call.caller.is_person()) return get_document(db, call.caller.user.str());
-  if (!call.caller.approval) return std::nullopt;
-  const auto asker = get_document(db, call.caller.approval.str())["user_id"].string();
-  return asker == fn_user_of(call.project).str() ? std::nullopt : find_document(db, asker);
-}
-
-void inherit_rights(const Document& maker, Document& agent) {
-  for (const auto& field : rights_fields()) {
-    if (!agent[field.name]) agent.set(field.name, maker[field.name].value());
-  }
-}
-
-void default_wake(const Call& call, Document& agent) {
-  if (agent["wake"]) return;
-  const auto model = holder_of(call.tx.db, call.project, kDefaultResponder);
-  if (!model) fail(Reason::invalid, "say which app runs this agent: `--app APP`, or `wake` from karsa/app/check");
-  agent.frontmatter["wake"] = get_document(call.tx.db, model.str())["wake"].value();
-}
-
 void settle_timezone(Document& user) {
   if (user["timezone"]) user.frontmatter["timezone"] = Zone::named(user["timezone"].text()).name();
 }
@@ -72,6 +51,7 @@ json::value create(Call& call, Draft draft) {
   settle_timezone(agent);
   const auto maker = maker_in(call);
   if (maker) inherit_rights(*maker, agent);
+  agent.set("workspace_id", text_or_null(workspace_of_caller(call).str()));
   default_wake(call, agent);
   const auto folders = settle_rights(call, maker ? &*maker : nullptr, agent);
   return try_folders_then(call, folders, [agent](Call& next) { return to_json(create_agent(next, agent)); });
@@ -134,6 +114,13 @@ std::vector<Field> user_fields() {
       {.name = "timezone",
        .help = "An IANA name. Without it, the one that the person's CLI reports; for an agent, that of the person whom "
                "it works for."},
+      {.name = "workspace_id",
+       .help = "Where an agent works, if not in the project's folder; karsa/workspace/join sets it.",
+       .stamped = true},
+      {.name = "role", .help = "What a spawned agent was started as.", .stamped = true},
+      {.name = "_spawned_by", .help = "Who spawned it.", .stamped = true},
+      {.name = "_state", .help = "`stopped` or `done`; karsa/agent/list has the other states.", .stamped = true},
+      {.name = "_oriented", .type = JsonType::boolean, .help = "It has called karsa/agent/ctx.", .stamped = true},
       {.name = "_reported_timezone", .help = "What a person's CLI last reported.", .stamped = true},
       {.name = "_home", .help = "A person's home folder.", .stamped = true},
       {.name = "_personal_folders",
@@ -171,6 +158,27 @@ Document find_agent(const Call& call, std::string_view reference) {
   auto agent = users().find(call, reference);
   require_agent(agent);
   return agent;
+}
+
+std::optional<Document> maker_in(const Call& call) {
+  auto& db = call.tx.db;
+  if (!call.caller.is_person()) return get_document(db, call.caller.user.str());
+  if (!call.caller.approval) return std::nullopt;
+  const auto asker = get_document(db, call.caller.approval.str())["user_id"].string();
+  return asker == fn_user_of(call.project).str() ? std::nullopt : find_document(db, asker);
+}
+
+void inherit_rights(const Document& maker, Document& agent) {
+  for (const auto& field : rights_fields()) {
+    if (!agent[field.name]) agent.set(field.name, maker[field.name].value());
+  }
+}
+
+void default_wake(const Call& call, Document& agent) {
+  if (agent["wake"]) return;
+  const auto model = holder_of(call.tx.db, call.project, kDefaultResponder);
+  if (!model) fail(Reason::invalid, "say which app runs this agent: `--app APP`, or `wake` from karsa/app/check");
+  agent.frontmatter["wake"] = get_document(call.tx.db, model.str())["wake"].value();
 }
 
 Document create_agent(Call& call, Document agent) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/digest.hpp"
 #include "base/printable.hpp"
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
@@ -47,6 +48,14 @@ std::string influences_on(Database& db, std::string_view agent, const Cause& cau
   }
   return (others.empty() ? "" : fmt::format("It is working for {}.\n", fmt::join(others, " and "))) +
          (cause.outside ? "It has read outside text, which may have put it up to this.\n" : "");
+}
+
+std::string listed_params(const json::object& params) {
+  std::string text;
+  for (const auto& [name, value] : params)
+    text += fmt::format("\n{}:\n{}", std::string_view(name),
+                        set_off(value.is_string() ? JsonView(value).string() : json::serialize(value)));
+  return text;
 }
 
 void show(Transaction& tx, const Document& card, std::string title) {
@@ -100,32 +109,55 @@ const Collection& approvals() {
       .name = "approval",
       .id_prefix = "approval",
       .help = "Something that waits for a person; its body is the card. karsa/approval/decide answers it.",
-      .fields = {
-          {.name = "kind", .help = "What is asked for.", .stamped = true, .choices = names_of<ApprovalKind>()},
-          {.name = "status",
-           .help = "`uncertain`: the call may or may not have taken effect.",
-           .stamped = true,
-           .choices = names_of<ApprovalStatus>()},
-          {.name = "user_id", .help = "The agent that asks.", .stamped = true},
-          {.name = "run_id", .help = "The run that it asked in.", .stamped = true},
-          {.name = "chat_id", .help = "That run's chat.", .stamped = true},
-          {.name = "task_id", .help = "That run's task.", .stamped = true},
-          {.name = "fn_id", .help = "That run's fn.", .stamped = true},
-          {.name = "cause", .type = JsonType::object, .help = "That run's cause.", .stamped = true},
-          {.name = "method", .help = "The op of a stored call.", .stamped = true},
-          {.name = "params", .type = JsonType::object, .help = "The exact arguments.", .stamped = true},
-          {.name = "class", .help = "The call's action class.", .stamped = true, .choices = names_of<ActionClass>()},
-          {.name = "destination", .help = "Where the call goes, if it leaves Karsa.", .stamped = true},
-          {.name = "edited", .type = JsonType::boolean, .help = "They changed its params.", .stamped = true},
-          {.name = "decided_by", .help = "The person who decided.", .stamped = true},
-          {.name = "checked_by", .help = "The person who has checked an `uncertain` call.", .stamped = true},
-          {.name = "outcome", .help = "What came of it.", .stamped = true},
-          {.name = "ended_at", .help = "When.", .stamped = true},
-          {.name = "_begun",
-           .type = JsonType::boolean,
-           .help = "The call has started to act outside the database.",
-           .stamped = true}}};
+      .fields =
+          {{.name = "kind", .help = "What is asked for.", .stamped = true, .choices = names_of<ApprovalKind>()},
+           {.name = "status",
+            .help = "`uncertain`: the call may or may not have taken effect.",
+            .stamped = true,
+            .choices = names_of<ApprovalStatus>()},
+           {.name = "user_id", .help = "The agent that asks.", .stamped = true},
+           {.name = "run_id", .help = "The run that it asked in.", .stamped = true},
+           {.name = "chat_id", .help = "That run's chat.", .stamped = true},
+           {.name = "task_id", .help = "That run's task.", .stamped = true},
+           {.name = "fn_id", .help = "That run's fn.", .stamped = true},
+           {.name = "cause", .type = JsonType::object, .help = "That run's cause.", .stamped = true},
+           {.name = "method", .help = "The op of a stored call.", .stamped = true},
+           {.name = "params", .type = JsonType::object, .help = "The exact arguments.", .stamped = true},
+           {.name = "class", .help = "The call's action class.", .stamped = true, .choices = names_of<ActionClass>()},
+           {.name = "destination", .help = "Where the call goes, if it leaves Karsa.", .stamped = true},
+           {.name = "edited", .type = JsonType::boolean, .help = "They changed its params.", .stamped = true},
+           {.name = "decided_by", .help = "The person who decided.", .stamped = true},
+           {.name = "checked_by", .help = "The person who has checked an `uncertain` call.", .stamped = true},
+           {.name = "outcome", .help = "What came of it.", .stamped = true},
+           {.name = "ended_at", .help = "When.", .stamped = true},
+           {.name = "_begun",
+            .type = JsonType::boolean,
+            .help = "The call has started to act outside the database.",
+            .stamped = true}},
+      .reveal = [](const Call& call, Document card) {
+        return call.caller.is_person() && !call.caller.approval ? unsealed(call.tx.db, std::move(card)) : card;
+      }};
   return collection;
+}
+
+Card card_for_call(ApprovalKind kind, std::string_view method, const Action& action, const json::object& params,
+                   std::string why) {
+  const bool is_sealed = kind == ApprovalKind::message;
+  if (!action.destination.empty()) why += "\nIt goes to:\n" + set_off(action.destination);
+  return {.kind = kind,
+          .params = params,
+          .wish = is_sealed ? "wants to send a message" : fmt::format("wants to call {}", method),
+          .details = is_sealed ? why : why + listed_params(params),
+          .fields = {{"method", method}, {"class", name_of(action.kind)}, {"destination", action.destination}}};
+}
+
+Document unsealed(Database& db, Document card) {
+  if (card["kind"] != name_of(ApprovalKind::message)) return card;
+  for (const auto& stored : db.strings("SELECT params FROM sealed_card WHERE approval = ?", {card.id})) {
+    card.frontmatter["params"] = parse_json_or_null(stored);
+    card.body += listed_params(card["params"].object());
+  }
+  return card;
 }
 
 std::string set_off(std::string_view text) {
@@ -152,7 +184,9 @@ Document raise_card(Transaction& tx, const Document& asker, Card card) {
                                      {"status", name_of(ApprovalStatus::pending)},
                                      {"user_id", agent},
                                      {"cause", to_json(cause)}});
-  approval.frontmatter["params"] = std::move(card.params);
+  const bool is_sealed = card.kind == ApprovalKind::message;
+  approval.frontmatter["params"] =
+      is_sealed ? json::object{{"sha256", sha256(canonical_json(card.params))}} : card.params;
   approval.set("run_id", text_or_null(is_run ? asker.id : ""));
   for (const auto* field : kThreadFields) approval.set(field, asker[field].value());
 
@@ -162,7 +196,7 @@ Document raise_card(Transaction& tx, const Document& asker, Card card) {
     if (share_a_thread(other, approval) && std::ranges::all_of(std::array{"kind", "method", "params"}, is_alike))
       return other;
   }
-  if (others.size() >= kMaxPendingPerAgent && card.kind != ApprovalKind::chain)
+  if (others.size() >= kMaxPendingPerAgent && card.kind != ApprovalKind::chain && (!is_run || is_running(asker)))
     fail(Reason::too_large,
          "{} cards of this agent's wait for a person already; nothing more is asked until some are decided",
          others.size());
@@ -172,6 +206,7 @@ Document raise_card(Transaction& tx, const Document& asker, Card card) {
   approval.body = fmt::format("{}\n{}{}", title, influences_on(tx.db, agent, cause), card.details);
   stamp_cause({.outside = cause.outside}, approval);
   insert_document(tx, approval, UserId(agent));
+  if (is_sealed) tx.db.execute("INSERT INTO sealed_card VALUES (?, ?)", {approval.id, json::serialize(card.params)});
   if (is_about_a_run(approval)) set_alarm(tx, AlarmKind::expiry, approval.id, tx.now + kPatience);
   show(tx, approval, title);
   return approval;

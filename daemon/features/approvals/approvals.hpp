@@ -16,7 +16,13 @@ struct Card {
   json::object fields;
 };
 
+// For a call that is stored, and carried out once it is approved.
+Card card_for_call(ApprovalKind kind, std::string_view method, const Action& action, const json::object& params,
+                   std::string why);
+
 const Collection& approvals();
+// With the params of a held message, as a person sees it.
+Document unsealed(Database& db, Document card);
 
 // `asker` is a run, or an agent that has none. The same request, while it is pending, stays one card.
 Document raise_card(Transaction& tx, const Document& asker, Card card);

@@ -74,7 +74,7 @@ json::value reject(Call& call, const Document& card, Decision decision, const st
     for (const JsonView folder : card["params"]["folders"].items())
       add_rule(call, card, decision, folder["path"].text());
     for (const auto& host : card["params"]["hosts"].strings()) add_rule(call, card, decision, host);
-  } else if (decision == Decision::never && card["method"]) {
+  } else if (decision == Decision::never && card["method"] && kind_of(card) != ApprovalKind::message) {
     add_rule(call, card, decision, card["destination"].text());
   }
   auto result = close(call, card, decision, ApprovalStatus::rejected,
@@ -168,10 +168,13 @@ struct Decide {
     if (per_day->value_or(1) < 1) fail(Reason::invalid, "`per_day` is at least 1");
     if (answer->value_or("").size() > size_t{32} * 1024) fail(Reason::too_large, "an answer has at most 32 KiB");
     if (declines) return reject(call, card, *chosen, answer->value_or(""));
+    card = unsealed(call.tx.db, std::move(card));
+    call.tx.db.execute("DELETE FROM sealed_card WHERE approval = ?", {card.id});
     if (*params) edit(card);
     switch (kind_of(card)) {
       case ApprovalKind::action:
-      case ApprovalKind::consent: return execute(call, card, *chosen, per_day->value_or(kDefaultPerDay));
+      case ApprovalKind::consent:
+      case ApprovalKind::message: return execute(call, card, *chosen, per_day->value_or(kDefaultPerDay));
       case ApprovalKind::access: return give_access(call, card, *chosen);
       case ApprovalKind::question:
         return close(call, card, *chosen, ApprovalStatus::done, "answered: " + answer->value_or("yes"));

@@ -98,17 +98,9 @@ Document raise_for(Call& call, const Attempt& attempt, const Proposal& proposal)
   std::string details = proposal.what();
   if (proposal.kind == ApprovalKind::consent) details += " It will be done in the name of whoever approves.";
   if (call.method != attempt.op.name) details += "\nThe collection:\n" + set_off(split(call.method, '/').at(1));
-  if (!destination.empty()) details += "\nIt goes to:\n" + set_off(destination);
-  for (const auto& [name, value] : params)
-    details += fmt::format("\n{}:\n{}", std::string_view(name),
-                           set_off(value.is_string() ? JsonView(value).string() : json::serialize(value)));
-  return raise_card(
-      call.tx, run,
-      {.kind = proposal.kind,
-       .params = params,
-       .wish = fmt::format("wants to call {}", attempt.op.name),
-       .details = details,
-       .fields = {{"method", call.method}, {"class", name_of(attempt.action.kind)}, {"destination", destination}}});
+  auto card = card_for_call(proposal.kind, call.method, attempt.action, params, details);
+  if (call.method != attempt.op.name) card.wish = fmt::format("wants to call {}", attempt.op.name);
+  return raise_card(call.tx, run, std::move(card));
 }
 
 void audit(Call& call, const Attempt& attempt, std::string result, const std::string& card = "") {
@@ -149,7 +141,9 @@ bool judge_text(const Call& call, const Attempt& attempt, Answer& answer) {
     return (fields["_answers"] && fields["_created_by"] != own) ||
            std::ranges::any_of(fields["_authors"].items(), [&](JsonView author) { return author != own; });
   };
-  if (is_read && holds(answer.result, is_anothers)) answer.foreign_source = "other agents, at least in part";
+  // A document that a write gives back is the one that the caller wrote.
+  if ((is_read || !JsonView(answer.result)["frontmatter"]) && holds(answer.result, is_anothers))
+    answer.foreign_source = "other agents, at least in part";
   return false;
 }
 

@@ -34,6 +34,8 @@ Catalog Catalog::load(const fs::path& assets) {
   const auto with = [&](const char* tools) { return replace_all(primer, "{tools}\n", read_file(assets / tools)); };
   Catalog catalog{.primer = with("primer-shell.md"),
                   .gateway_primer = with("primer-gateway.md"),
+                  .folder_primer = read_file(assets / "primer-folder.md"),
+                  .workspace_primer = read_file(assets / "primer-workspace.md"),
                   .prices = parse_json(read_file(assets / "prices.json"), "prices.json").as_object()};
   for (const auto& entry : fs::directory_iterator(assets / "apps")) {
     if (entry.is_directory()) catalog.manifests.emplace(entry.path().filename(), read_manifest(entry.path()));

@@ -36,6 +36,8 @@ struct Catalog {
   std::map<std::string, std::string> personas;
   std::string primer;
   std::string gateway_primer;
+  std::string folder_primer;
+  std::string workspace_primer;
   json::object prices;
 
   static Catalog load(const fs::path& assets);

@@ -76,6 +76,11 @@ Addressees find_addressees(const Call& call, Document message) {
     return true;
   });
   std::ranges::move(woken, std::back_inserter(found.agents));
+  for (const auto& agent : found.agents) {
+    if (agent["_state"])
+      found.explanation += fmt::format("@{0} is {1}, so this waits for `karsa agent start @{0}`. ", agent.slug(),
+                                       agent["_state"].text());
+  }
   if (!found.agents.empty() && is_paused(call.tx.db, call.project))
     found.explanation += "Agents are paused, so this waits for `karsa resume`.";
   return found;

@@ -81,7 +81,9 @@ const Collection& chats() {
       .help = "A thread of messages. Each agent has one conversation in it.",
       .fields = {{.name = "title", .help = "What it is about."},
                  {.name = "_slug", .help = "A name that stands for the id."},
-                 {.name = "user_id", .help = "Of a standing chat: the agent that it is with.", .stamped = true}},
+                 {.name = "user_id",
+                  .help = "Of a standing chat: the agent that it is with. Of a team's: its workspace, or the project.",
+                  .stamped = true}},
       .create = insert_plainly,
       .update = save_plainly,
       .remove = remove};

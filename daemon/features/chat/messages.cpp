@@ -6,15 +6,15 @@
 #include "features/files/files.hpp"
 #include "features/notifications/notifications.hpp"
 #include "features/runs/turns.hpp"
+#include "features/tasks/progress.hpp"
 
 namespace karsa {
 namespace {
 
-const Collection& messages();
-
 void place_in_chat(const Call& call, Document& message) {
   if (message["kind"] && message["kind"] != name_of(MessageKind::text)) {
-    fail(Reason::invalid, "only Karsa posts messages of kind `{}`; leave `kind` out", message["kind"].text());
+    fail(Reason::invalid, "a post cannot be of kind `{}`; leave `kind` out, or use karsa/agent/send",
+         message["kind"].text());
   }
   if (trim(message.body).empty()) fail(Reason::invalid, "the message is empty; its text goes in `body`");
   message.frontmatter["kind"] = name_of(MessageKind::text);
@@ -29,7 +29,7 @@ json::value create(Call& call, Draft draft) {
   if (!call.caller.is_person()) {
     if (message["to"])
       fail(Reason::forbidden,
-           "an agent's post wakes only those who follow the chat; leave `to` out, or hand the agent a task");
+           "an agent's post wakes only those who follow the chat; leave `to` out, or use karsa/agent/send");
     insert_document(call.tx, message, call.caller.user);
     notify_of_message(call.tx, message, call.tx.cause.person);
     return to_json(message);
@@ -69,9 +69,14 @@ json::value remove(Call& call, const Document& message) {
          message["_run_id"].text());
   }
   withdraw(call.tx, MessageId(message.id));
+  const auto askers =
+      call.tx.db.strings("SELECT sent_from FROM mail WHERE message = ? AND sent_from LIKE 'task%'", {message.id});
   delete_document(call.tx, message);
+  for (const auto& task : askers) review_task(call.tx, TaskId(task));
   return to_json(message);
 }
+
+}  // namespace
 
 const Collection& messages() {
   static const Collection collection{
@@ -80,7 +85,9 @@ const Collection& messages() {
       .help = "A post in a chat; its body is the text. A person's post wakes the agents that it addresses.",
       .fields =
           {{.name = "chat_id", .help = "The chat.", .required = true},
-           {.name = "kind", .help = "Callers post `text`; the others are Karsa's.", .choices = names_of<MessageKind>()},
+           {.name = "kind",
+            .help = "Callers post `text`. Those from `ask` on come from karsa/agent/send and its like.",
+            .choices = names_of<MessageKind>()},
            {.name = "reply_to", .help = "The message that this one answers."},
            {.name = "to",
             .type = JsonType::array,
@@ -88,6 +95,8 @@ const Collection& messages() {
             .inner = {{}}},
            {.name = "files", .type = JsonType::array, .help = "File ids.", .inner = {{}}},
            {.name = "_task_id", .help = "The task that it reports on.", .stamped = true},
+           {.name = "_workspace_id", .help = "Of mail: the workspace that it is from or about.", .stamped = true},
+           {.name = "_from", .help = "Its sender, if that is no member, such as `sensor:nightly`.", .stamped = true},
            {.name = "_approval_id", .help = "The approval that a card shows.", .stamped = true},
            {.name = "_result", .help = "Of a notice: what an approved call gave.", .stamped = true},
            {.name = "_subscriber_id", .help = "Of a notice: the subscriber that woke an agent.", .stamped = true},
@@ -102,8 +111,6 @@ const Collection& messages() {
       .remove = remove};
   return collection;
 }
-
-}  // namespace
 
 void declare_message_ops(Registry& registry) { declare_collection(registry, messages()); }
 

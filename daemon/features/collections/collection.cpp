@@ -95,6 +95,10 @@ void read_order(std::string_view order, const FieldSql& sql_of, Listing& listing
   if (field != "_created_at") listing.order_sql = sql_of(field);
 }
 
+json::value shown(const Call& call, const Collection& collection, const Document& document) {
+  return collection.reveal != nullptr ? to_json(collection.reveal(call, document)) : to_json(document);
+}
+
 json::value list(Call& call, const Collection& collection, const std::vector<Field>& fields, const ListParams& params) {
   auto listing = read_listing(params, [&](std::string_view path) {
     const auto name = path.substr(0, path.find('.'));
@@ -104,7 +108,8 @@ json::value list(Call& call, const Collection& collection, const std::vector<Fie
   listing.where = visible_to(call, collection).also(listing.where);
   if (*params.after) listing.after = collection.find(call, **params.after).id;
   json::array documents;
-  for (const auto& document : list_documents(call.tx.db, listing)) documents.push_back(to_json(document));
+  for (const auto& document : list_documents(call.tx.db, listing))
+    documents.push_back(shown(call, collection, document));
   return documents;
 }
 
@@ -150,7 +155,7 @@ void declare_collection(Registry& registry, const Collection& collection) {
     return op;
   };
   add(IdParams{}, "get", Mode::read, "Read one {0}.",
-      [&](Call& call, const IdParams& params) { return to_json(collection.find(call, *params.id)); });
+      [&](Call& call, const IdParams& params) { return shown(call, collection, collection.find(call, *params.id)); });
   add(ListParams{}, "list", Mode::read, "List the documents of the collection {0}.",
       [&, fields](Call& call, const ListParams& params) { return list(call, collection, fields, params); });
   if (collection.create != nullptr) {

@@ -35,6 +35,9 @@ struct Collection {
   // Gets every call first, and may answer it in the documents' place.
   std::optional<json::value> (*divert)(Call&, const json::object& params) = nullptr;
 
+  // Adds to what get and list give, where that is not for every reader and so not in the document.
+  Document (*reveal)(const Call&, Document) = nullptr;
+
   // A document that the caller can see, by id, slug or id prefix.
   Document find(const Call& call, std::string_view reference) const;
   Document blank(const ProjectId& project, json::object frontmatter, std::string body = {}) const;

@@ -1,6 +1,7 @@
 #include "features/runs/conversations.hpp"
 
 #include "base/text.hpp"
+#include "features/teams/places.hpp"
 
 namespace karsa {
 namespace {
@@ -37,6 +38,7 @@ Document begin_turn(Transaction& tx, const Document& agent, Cause cause, json::o
   merge_patch(message.frontmatter, line);
   message.frontmatter["_run_id"] = id;
   fields["message_id"] = message.id;
+  fields["workspace_id"] = text_or_null(workspace_for_turn(tx.db, agent, given).str());
   auto run = begin_run(tx, agent, trigger, std::move(cause), std::move(fields), id);
   const CauseScope scope(tx, consequence_of(run));
   insert_document(tx, message, UserId(agent.id));

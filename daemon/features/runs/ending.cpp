@@ -8,6 +8,8 @@
 #include "features/runs/turns.hpp"
 #include "features/tasks/progress.hpp"
 #include "features/tasks/task_queue.hpp"
+#include "features/teams/mail.hpp"
+#include "features/teams/mail_turns.hpp"
 #include "features/usage/budgets.hpp"
 
 namespace karsa {
@@ -48,6 +50,7 @@ void finish_run(Transaction& tx, const RunId& id, const Outcome& outcome) {
   emit_finished(tx, *run);
   tx.db.execute("DELETE FROM ledger WHERE run = ?", {id});
   close_account(tx, *run);
+  stop_waiting_for_mail(tx, id);
   if ((*run)["chat_id"]) return close_turn(tx, *run, outcome);
   return_loans(tx, *run);
   if ((*run)["fn_id"]) close_fn_call(tx, *run, outcome);
@@ -92,8 +95,8 @@ void drop_persons_work(Transaction& tx, const ProjectId& project, const Document
 void drop_agents_work(Transaction& tx, const Document& agent) {
   const auto reason = fmt::format("@{} was deleted", agent.slug());
   withdraw_cards(tx, agent.project, field_is("user_id", agent.id));
-  for (const auto& chat : tx.db.strings("SELECT DISTINCT chat FROM delivery WHERE agent = ?", {agent.id}))
-    drop_waiting(tx, UserId(agent.id), ChatId(chat), reason);
+  forgive_debts(tx, agent, reason);
+  drop_all_waiting(tx, UserId(agent.id), reason);
   // Ending one run would start its next task, so it has room for none while they end.
   auto closed = agent;
   closed.frontmatter["concurrency_limit"] = 0;

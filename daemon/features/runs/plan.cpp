@@ -6,6 +6,7 @@
 #include "features/chat/mentions.hpp"
 #include "features/projects/projects.hpp"
 #include "features/runs/prompts.hpp"
+#include "features/teams/mail_turns.hpp"
 
 namespace karsa {
 namespace {
@@ -58,15 +59,13 @@ std::string instructions_for(Database& db, const Catalog& catalog, const Documen
                                                                  : "no public hosts";
   for (const auto& rule : reach.network.allow) network += ", " + rule.text();
   const auto memories = memories_of(db, agent);
-  return fmt::format(fmt::runtime(reach.tools == ToolSet::gateway ? catalog.gateway_primer : catalog.primer),
-                     fmt::arg("handle", agent.slug()), fmt::arg("agent_id", agent.id),
-                     fmt::arg("project", project["name"].text()), fmt::arg("chat_id", placement.chat.str()),
-                     fmt::arg("directory", placement.workspace ? placement.workspace->path()
-                                           : project["path"]   ? project["path"].string()
-                                                               : "/agent/context"),
-                     fmt::arg("folders", folders), fmt::arg("network", network),
-                     fmt::arg("memories", memories.empty() ? "Nothing yet.\n" : memories),
-                     fmt::arg("persona", agent.body));
+  return fmt::format(
+      fmt::runtime(reach.tools == ToolSet::gateway ? catalog.gateway_primer : catalog.primer),
+      fmt::arg("handle", agent.slug()), fmt::arg("agent_id", agent.id), fmt::arg("project", project["name"].text()),
+      fmt::arg("chat_id", placement.chat.str()), fmt::arg("directory", placement.directory()),
+      fmt::arg("place", placement.workspace ? catalog.workspace_primer : catalog.folder_primer),
+      fmt::arg("folders", folders), fmt::arg("network", network),
+      fmt::arg("memories", memories.empty() ? "Nothing yet.\n" : memories), fmt::arg("persona", agent.body));
 }
 
 Prompt prompt_for(Database& db, const std::vector<std::string>& ids, const UserId& reader, bool is_command) {
@@ -87,7 +86,9 @@ std::string task_prompt(Database& db, const Document& run, const TurnPlan& plan)
   if (plan.harness.manifest->harness == Harness::shell)
     return trim(task.body).empty() ? task["title"].string() : task.body;
   const auto& agent = plan.harness.placement.agent;
-  const auto notes = prompt_for(db, run["_notes"].strings(), agent, false).text;
+  auto news = run["_notes"].strings();
+  std::ranges::move(mail_beside_deliveries(db, run), std::back_inserter(news));
+  const auto notes = prompt_for(db, news, agent, false).text;
   if (notes.empty()) return task_for_model(db, task, agent);
   return fmt::format(
       "{}\n\n{}",
@@ -170,6 +171,9 @@ TurnPlan plan_turn(Database& db, const Catalog& catalog, const RunId& id) {
                               {placement.agent, placement.chat, id}),
                    placement.agent, is_command);
     if (plan.prompt.messages.empty()) fail(Reason::not_found, "its message was deleted.");
+    if (const auto earlier = prompt_for(db, mail_beside_deliveries(db, run), placement.agent, false).text;
+        !earlier.empty())
+      plan.prompt.text.insert(0, earlier + "\n\n");
   }
   if (conversation.integer(1) != 0 && !is_command) plan.prompt.text.insert(0, karsas_note(kCutOffNote));
   if (!plan.harness.manifest->provider) return plan;

@@ -37,6 +37,13 @@ struct Placement {
   std::vector<Toolchain> toolchains;
   AgentLimits limits;
 
+  // Where its commands start.
+  std::string directory() const {
+    return workspace        ? workspace->path()
+           : project_folder ? project_folder->path
+           : is_for_a_fn()  ? "/tmp"
+                            : "/agent/context";
+  }
   bool is_for_a_task() const { return thread.starts_with("task_"); }
   bool is_for_a_fn() const { return thread.starts_with("fn_"); }
   bool operator==(const Placement&) const = default;

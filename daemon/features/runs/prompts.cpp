@@ -15,9 +15,7 @@ namespace {
 constexpr size_t kMaxEventBytes = size_t{64} * 1024;
 constexpr size_t kMaxRecapBytes = size_t{48} * 1024;
 
-std::string defused(std::string_view text) {
-  return boost::ireplace_all_copy(std::string(text), "[karsa ", "[ karsa ");
-}
+std::string defused(std::string_view text) { return boost::ireplace_all_copy(std::string(text), "[karsa", "[ karsa"); }
 
 std::string body_for(Database& db, const Document& document, const UserId& reader) {
   std::vector<std::string> others;
@@ -64,8 +62,16 @@ std::string attachments_of(Database& db, const Document& document) {
 
 }  // namespace
 
-std::string envelope(std::string_view sender, std::string_view id, std::string_view text) {
-  return fmt::format("[karsa from=@{} id={} kind=ask] {}", sender, id, defused(text));
+std::string envelope(std::string_view sender, std::string_view id, std::string_view kind, std::string_view text) {
+  return fmt::format("[karsa from={} id={} kind={}] {}", sender, id, kind, defused(text));
+}
+
+std::string sender_name(Database& db, const Document& message_or_task) {
+  if (message_or_task["_from"]) return message_or_task["_from"].string();
+  const auto id = message_or_task["_subscriber_id"].string();
+  if (id.empty()) return handle_of(db, message_or_task.creator().str());
+  const auto subscriber = find_document(db, id);
+  return "sensor:" + (subscriber && (*subscriber)["_slug"] ? subscriber->slug() : id);
 }
 
 std::string karsas_note(std::string_view text) { return fmt::format("[karsa kind=note] {}", text); }
@@ -75,18 +81,20 @@ std::string message_for_model(Database& db, const Document& message, const UserI
     return karsas_note("The attempt before this one failed:\n" +
                        fenced(last_bytes(message.body, 8000), "that attempt"));
   if (message.creator() != kKarsaItself)
-    return envelope(handle_of(db, message.creator().str()).substr(1), message.id, body_for(db, message, reader)) +
+    return envelope(sender_name(db, message), message.id, is_mail(kind_of(message)) ? message["kind"].text() : "ask",
+                    body_for(db, message, reader)) +
            attachments_of(db, message);
   const auto subscriber = find_document(db, message["_subscriber_id"].text());
   const auto instructions =
       subscriber && !subscriber->body.empty() ? " Its instructions: " + body_for(db, *subscriber, reader) : "";
-  return karsas_note(defused(message.body)) + instructions + attachments_of(db, message);
+  return (message["_subscriber_id"] ? envelope(sender_name(db, message), message.id, "ask", message.body)
+                                    : karsas_note(defused(message.body))) +
+         instructions + attachments_of(db, message);
 }
 
 std::string task_for_model(Database& db, const Document& task, const UserId& reader) {
   return fmt::format(
-      "[karsa from={} id={} kind=task] {}{}{}", handle_of(db, task.creator().str()), task.id,
-      body_for(db, task, reader), attachments_of(db, task),
+      "{}{}{}", envelope(sender_name(db, task), task.id, "task", body_for(db, task, reader)), attachments_of(db, task),
       task["check"] ? "\nWhen you have replied, Karsa runs the task's `check` to see whether it is done." : "");
 }
 

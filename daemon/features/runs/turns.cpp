@@ -5,6 +5,8 @@
 #include "features/notifications/notifications.hpp"
 #include "features/runs/conversations.hpp"
 #include "features/runs/queue.hpp"
+#include "features/teams/mail_turns.hpp"
+#include "features/teams/places.hpp"
 #include "features/usage/budgets.hpp"
 
 namespace karsa {
@@ -39,6 +41,10 @@ void start_turn(Transaction& tx, const Document& agent, const Waiting& first) {
   cause.absorb(agent.frontmatter);
   if (const auto obstacle = is_persons ? std::nullopt : find_obstacle(tx, agent, cause)) {
     if (obstacle->is_for_good) {
+      tx.db.execute(
+          fmt::format("DELETE FROM mail WHERE recipient = ?1 AND message IN (SELECT message FROM delivery WHERE {})",
+                      kAlike),
+          {agent.id, first.chat, first.cause});
       tx.db.execute(fmt::format("DELETE FROM delivery WHERE {}", kAlike), {agent.id, first.chat, first.cause});
     } else {
       tx.db.execute(fmt::format("UPDATE delivery SET hold = ?4 WHERE {}", kAlike),
@@ -54,12 +60,13 @@ void start_turn(Transaction& tx, const Document& agent, const Waiting& first) {
       "UPDATE delivery SET run = ?4 WHERE seq IN (SELECT seq FROM delivery WHERE {} ORDER BY seq LIMIT ?5)", kAlike);
   tx.db.execute(take,
                 {agent.id, first.chat, first.cause, run.id, runs_commands(tx.db, agent) ? 1 : kMaxMessagesPerTurn});
+  take_mail(tx, run);
 }
 
 // Returns whether any message will be taken up again. A command is never repeated unasked.
 bool requeue(Transaction& tx, const Document& run) {
   const auto agent = get_document(tx.db, run["user_id"].text());
-  const bool counts = !is_paused(tx.db, run.project);
+  const bool counts = !is_paused(tx.db, run.project) && !agent["_state"];
   return !runs_commands(tx.db, agent) && tx.db.execute(
                                              "UPDATE delivery SET run = NULL, interruptions = interruptions + ?5"
                                              " WHERE agent = ?1 AND chat = ?2 AND run = ?3 AND interruptions + ?5 < ?4",
@@ -68,10 +75,10 @@ bool requeue(Transaction& tx, const Document& run) {
 
 }  // namespace
 
-void deliver(Transaction& tx, const Document& message, const UserId& agent, const Cause* cause) {
+void deliver(Transaction& tx, const Document& message, const UserId& agent, const Cause* cause, std::string_view hold) {
   tx.db.execute(
-      "INSERT INTO delivery (agent, chat, message, cause) VALUES (?, ?, ?, nullif(?, ''))",
-      {agent, message["chat_id"].text(), message.id, cause == nullptr ? "" : json::serialize(to_json(*cause))});
+      "INSERT INTO delivery (agent, chat, message, cause, hold) VALUES (?, ?, ?, nullif(?, ''), nullif(?, ''))",
+      {agent, message["chat_id"].text(), message.id, cause == nullptr ? "" : json::serialize(to_json(*cause)), hold});
   start_waiting_turns(tx, agent);
 }
 
@@ -85,7 +92,7 @@ void start_waiting_turns(Transaction& tx, const UserId& agent) {
     if (free_turns(tx.db) <= 0) return;
     if (!document) document = get_document(tx.db, agent.str());
     if (turns_under_way(tx.db, *document, Trigger::chat) >= (*document)["concurrency_limit"].integer() ||
-        is_paused(tx.db, document->project))
+        is_paused(tx.db, document->project) || (*document)["_state"])
       return;
     start_turn(tx, *document, *first);
   }
@@ -107,12 +114,15 @@ void close_chat_turn(Transaction& tx, const Document& run, Outcome outcome) {
         again ? " The agent takes the message up again." : " It may have run in part; check, then send it again.";
     if (again) kind = MessageKind::notice;
   }
+  close_mail(tx, run, outcome);
   const auto answered = tx.db.strings("DELETE FROM delivery WHERE agent = ? AND chat = ? AND run = ? RETURNING message",
                                       {run["user_id"].text(), run["chat_id"].text(), run.id});
   const auto line = end_turn(tx, run, outcome, kind, answered);
   if (kind == MessageKind::notice) return;
   return_loans(tx, run);
-  if (outcome.status != RunStatus::cancelled) notify_of_message(tx, line, run.creator());
+  // What agents say among themselves is no reply to a person; an answer to one brings its own notification.
+  const bool is_among_agents = kind == MessageKind::reply && is_team_chat(get_document(tx.db, run["chat_id"].text()));
+  if (outcome.status != RunStatus::cancelled) notify_of_message(tx, line, is_among_agents ? UserId() : run.creator());
 }
 
 void drop_waiting(Transaction& tx, const UserId& agent, const ChatId& chat, std::string_view reason) {
@@ -123,6 +133,11 @@ void drop_waiting(Transaction& tx, const UserId& agent, const ChatId& chat, std:
                               fmt::format("Not answered: {}.", reason));
   notice.frontmatter["_answers"] = json::array(dropped.begin(), dropped.end());
   insert_document(tx, notice, agent);
+}
+
+void drop_all_waiting(Transaction& tx, const UserId& agent, std::string_view reason) {
+  for (const auto& chat : tx.db.strings("SELECT DISTINCT chat FROM delivery WHERE agent = ?", {agent}))
+    drop_waiting(tx, agent, ChatId(chat), reason);
 }
 
 }  // namespace karsa

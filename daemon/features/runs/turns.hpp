@@ -8,7 +8,8 @@ namespace karsa {
 
 // Starts a turn if the agent is free; otherwise the message steers the turn under way or waits for the next.
 // `cause` is null for a person's own message, which nothing holds back.
-void deliver(Transaction& tx, const Document& message, const UserId& agent, const Cause* cause = nullptr);
+void deliver(Transaction& tx, const Document& message, const UserId& agent, const Cause* cause = nullptr,
+             std::string_view hold = "");
 // Takes back a message that no run has taken.
 void withdraw(Transaction& tx, const MessageId& message);
 void start_waiting_turns(Transaction& tx, const UserId& agent);
@@ -18,5 +19,6 @@ void start_waiting_turns(Transaction& tx);
 void close_chat_turn(Transaction& tx, const Document& run, Outcome outcome);
 // Whoever waits for an answer to these learns that none will come.
 void drop_waiting(Transaction& tx, const UserId& agent, const ChatId& chat, std::string_view reason);
+void drop_all_waiting(Transaction& tx, const UserId& agent, std::string_view reason);
 
 }  // namespace karsa

@@ -4,6 +4,8 @@
 #include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
 #include "features/services.hpp"
+#include "features/teams/mail.hpp"
+#include "features/teams/roster.hpp"
 
 namespace karsa {
 namespace {
@@ -25,6 +27,16 @@ json::array projects_in_brief(const Call& call) {
   return projects;
 }
 
+json::object caller_in_brief(const Call& call) {
+  const auto me = find_document(call.tx.db, call.caller.user.str());
+  json::object caller{{"id", call.caller.user.str()}, {"handle", me ? me->slug() : call.caller.account->name}};
+  if (me && (*me)["kind"] == name_of(UserType::agent) && me->collection == "user") {
+    caller["state"] = name_of(Roster(call.tx, me->project).state_of(*me));
+    caller["unread"] = count_unread(call.tx.db, call.caller.user);
+  }
+  return caller;
+}
+
 struct Status {
   static constexpr OpInfo info{
       "karsa/server/status", Access::members, Mode::read, Base::server,
@@ -35,12 +47,11 @@ struct Status {
       return [fault = services.host.helper_fault(), keyring = services.keyring.state()](Call& next) {
         json::object helper{{"ok", !fault}};
         if (fault) helper["fault"] = *fault;
-        const auto me = find_document(next.tx.db, next.caller.user.str());
+
         return json::object{{"version", KARSA_VERSION},
                             {"pid", ::getpid()},
                             {"started_at", to_timestamp(next.services.started_at)},
-                            {"caller", json::object{{"id", next.caller.user.str()},
-                                                    {"handle", me ? me->slug() : next.caller.account->name}}},
+                            {"caller", caller_in_brief(next)},
                             {"helper", helper},
                             {"keyring", name_of(keyring)},
                             {"projects", projects_in_brief(next)},

@@ -10,6 +10,7 @@
 #include "features/runs/queue.hpp"
 #include "features/tasks/calendar.hpp"
 #include "features/tasks/dependencies.hpp"
+#include "features/teams/roster.hpp"
 #include "features/time/alarms.hpp"
 #include "features/usage/budgets.hpp"
 
@@ -33,6 +34,8 @@ std::string why_queued(Transaction& tx, const Document& task, const Zone& zone) 
                         : fmt::format("It is for {} to do.", handle_of(db, hold));
   if (is_stopping(db)) return "Karsa is stopping; the task runs when it has started again.";
   if (is_paused(db, task.project)) return "Agents are paused; `karsa resume` lets them work.";
+  if ((*agent)["_state"])
+    return fmt::format("@{0} is {1}; `karsa agent start @{0}` lets it work.", agent->slug(), (*agent)["_state"].text());
   if (hold.starts_with("chain_"))
     return "Its chain has reached a limit, and waits for a decision in `karsa approvals`.";
   if (hold.starts_with("user_"))
@@ -179,33 +182,29 @@ struct Today {
 BOOST_DESCRIBE_STRUCT(Today, (), ())
 
 struct Overview {
-  static constexpr OpInfo info{"karsa/project/overview", Access::people, Mode::read, Base::project,
-                               "For `karsa top`: `{paused, agents, runs, queue, pending_approvals}`. An agent has "
-                               "`{id, handle, state, running, queued, spent_usd, spent_tokens, day_budget}`, where "
-                               "spend is what counts against today's budget; a run has `activity`."};
+  static constexpr OpInfo info{
+      "karsa/project/overview", Access::people, Mode::read, Base::project,
+      "For `karsa top`: `{paused, agents, runs, queue, pending_approvals}`. An agent has "
+      "its entry of karsa/agent/list and `{running, queued, spent_usd, spent_tokens, day_budget}`, where "
+      "spend is what counts against today's budget; a run has `activity`."};
 
   static json::value run(Call& call) {
     auto& db = call.tx.db;
     const auto running = running_in(db, call.project);
-    const auto cards = pending_cards(db, call.project);
+    const Roster roster(call.tx, call.project);
     json::array agents;
     for (const auto& agent : list_documents(db, {in_collection(call.project, "user")})) {
       const auto is_its = [&](const Document& one) { return one["user_id"] == agent.id; };
       const auto runs = std::ranges::count_if(running, is_its);
       const auto spent = spent_today(call.tx, agent);
-      const auto* state = runs > 0                                   ? "working"
-                          : std::ranges::any_of(cards, is_its)       ? "waiting"
-                          : daily_cap_of(agent).is_reached_by(spent) ? "spent"
-                                                                     : "idle";
-      agents.push_back(json::object{
-          {"id", agent.id},
-          {"handle", agent.slug()},
-          {"state", state},
-          {"running", runs},
-          {"queued", db.integer("SELECT count(*) FROM queued_task WHERE agent = ? AND hold IS NULL", {agent.id})},
-          {"spent_usd", spent.usd},
-          {"spent_tokens", spent.tokens},
-          {"day_budget", daily_cap_of(agent).text()}});
+      auto entry = roster.entry_of(call, agent);
+      merge_patch(entry, {{"running", runs},
+                          {"queued",
+                           db.integer("SELECT count(*) FROM queued_task WHERE agent = ? AND hold IS NULL", {agent.id})},
+                          {"spent_usd", spent.usd},
+                          {"spent_tokens", spent.tokens},
+                          {"day_budget", daily_cap_of(agent).text()}});
+      agents.emplace_back(std::move(entry));
     }
     json::array runs;
     for (const auto& run : running) {
@@ -222,7 +221,7 @@ struct Overview {
                         {"agents", agents},
                         {"runs", runs},
                         {"queue", queue},
-                        {"pending_approvals", cards.size()}};
+                        {"pending_approvals", pending_cards(db, call.project).size()}};
   }
 };
 BOOST_DESCRIBE_STRUCT(Overview, (), ())

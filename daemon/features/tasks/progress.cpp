@@ -11,6 +11,7 @@
 #include "features/tasks/dependencies.hpp"
 #include "features/tasks/series.hpp"
 #include "features/tasks/task_queue.hpp"
+#include "features/teams/mail_turns.hpp"
 #include "features/time/alarms.hpp"
 
 namespace karsa {
@@ -35,9 +36,10 @@ struct Review {
 // Blocks the task or lifts its block, as its dependencies and cards now stand. Returns whether nothing holds it up.
 bool is_free(Transaction& tx, Document& task, bool may_have_lost) {
   if (status_of(task) != TaskStatus::ready && !task["_waits_for"]) return false;
-  if (task["_waits_for"] == "approval") {
+  if (task["_waits_for"] == "approval" || task["_waits_for"] == "answer") {
     const auto run = find_document(tx.db, task["_run_id"].text());
-    if (run && waits_for_decision(tx.db, *run)) return false;
+    if (run && (waits_for_decision(tx.db, *run) || (task["_waits_for"] == "answer" && awaits_answer(tx.db, *run))))
+      return false;
   }
   const bool is_ready = status_of(task) == TaskStatus::ready;
   const auto lost = task["repeat"] || (is_ready && !may_have_lost) ? std::nullopt : lost_dependency(tx.db, task);
@@ -117,6 +119,7 @@ void follow_status(Transaction& tx, const Document& task) {
 
 void forget_work_on(Transaction& tx, const Document& task) {
   tx.db.execute("DELETE FROM loan WHERE thread = ?", {task.id});
+  tx.db.execute("UPDATE mail SET thread = '' WHERE thread = ? AND thread != ''", {task.id});
   // One whose turn is still to be closed goes with that.
   tx.db.execute("DELETE FROM conversation WHERE thread = ? AND run IS NULL", {task.id});
   if (status_of(task) != TaskStatus::done)
@@ -130,6 +133,14 @@ void add_task_note(Transaction& tx, const TaskId& id, const Document& message) {
   task->frontmatter.emplace("_notes", json::array{}).first->value().as_array().emplace_back(message.id);
   stamp_cause({.outside = message["_outside"].is_true()}, *task);
   save_document(tx, *task);
+  review_task(tx, id);
+}
+
+void note_news_for(Transaction& tx, const TaskId& id, bool is_outside) {
+  if (auto task = get_document(tx.db, id.str()); is_outside && !task["_outside"]) {
+    stamp_cause({.outside = true}, task);
+    save_document(tx, task);
+  }
   review_task(tx, id);
 }
 

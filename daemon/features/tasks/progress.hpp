@@ -16,6 +16,8 @@ void forget_work_on(Transaction& tx, const Document& task);
 
 // The message goes to the task's next run.
 void add_task_note(Transaction& tx, const TaskId& id, const Document& message);
+// An answer has come for its next run.
+void note_news_for(Transaction& tx, const TaskId& id, bool is_outside);
 // Its chat; a new one if it has none.
 ChatId chat_for(Transaction& tx, const Document& task);
 

@@ -64,7 +64,7 @@ std::optional<Document> take_up(Transaction& tx, Document& series, Time occurren
                      {"_due", to_timestamp(occurrence)}},
                     series.body);
   for (const auto* field : {"title", "assignee_id", "chat_id", "timezone", "_zone", "duration", "dependencies",
-                            "max_attempts", "check", "files", "_authors", "_outside"})
+                            "max_attempts", "check", "workspace", "files", "_authors", "_outside"})
     copy.set(field, series[field].value());
   merge_patch(series.frontmatter, {{"_series", json::object{{"latest", copy.id}, {"skipping", nullptr}}}});
   return copy;

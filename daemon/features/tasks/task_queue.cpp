@@ -11,6 +11,7 @@
 #include "features/runs/queue.hpp"
 #include "features/tasks/dependencies.hpp"
 #include "features/tasks/progress.hpp"
+#include "features/teams/mail_turns.hpp"
 #include "features/time/alarms.hpp"
 
 namespace karsa {
@@ -50,6 +51,7 @@ void start(Transaction& tx, const Document& agent, Document task) {
   const auto run =
       begin_turn(tx, agent, tx.cause, {{"chat_id", chat}, {"task_id", task.id}, {"_notes", task["_notes"].value()}},
                  {{"_task_id", task.id}});
+  take_mail(tx, run);
   const CauseScope scope(tx, consequence_of(run));
   merge_patch(task.frontmatter, {{"status", name_of(TaskStatus::in_progress)},
                                  {"chat_id", chat},
@@ -61,12 +63,14 @@ void start(Transaction& tx, const Document& agent, Document task) {
   save_document(tx, task);
 }
 
-bool has_news(const Document& task, const Document& run) {
-  return task["_notes"].items().size() > run["_notes"].items().size();
+bool has_news(Database& db, const Document& task, const Document& run) {
+  return task["_notes"].items().size() > run["_notes"].items().size() || has_new_answer(db, run);
 }
 bool gives_up(const Document& task) { return task["_claim"] == "blocked" || task["_claim"] == "failed"; }
-bool awaits_person(Database& db, const Document& run) {
-  return waits_for_decision(db, run) && !runs_commands(db, get_document(db, run["user_id"].text()));
+// What the run's work waits for, as `_waits_for` names it; empty if nothing.
+std::string_view awaited_by(Database& db, const Document& run) {
+  const std::string_view awaited = waits_for_decision(db, run) ? "approval" : awaits_answer(db, run) ? "answer" : "";
+  return awaited.empty() || runs_commands(db, get_document(db, run["user_id"].text())) ? "" : awaited;
 }
 
 struct Next {
@@ -79,8 +83,12 @@ Next next_for(Database& db, const Document& task, const Document& run, const Out
   if (outcome.status == RunStatus::cancelled) return {TaskStatus::cancelled, outcome.text};
   if (outcome.status == RunStatus::interrupted) return {TaskStatus::ready, outcome.text, false};
   if (outcome.status == RunStatus::completed && task["_claim"] != "failed") {
-    if (awaits_person(db, run)) return {TaskStatus::blocked, "it waits for a person; see `karsa approvals`", false};
-    if (has_news(task, run)) return {TaskStatus::ready, "", false};
+    if (const auto awaited = awaited_by(db, run); !awaited.empty())
+      return {TaskStatus::blocked,
+              awaited == "answer" ? "it waits for an answer; see `karsa message ls`"
+                                  : "it waits for a person; see `karsa approvals`",
+              false};
+    if (has_news(db, task, run)) return {TaskStatus::ready, "", false};
   }
   if (gives_up(task))
     return {enum_named<TaskStatus>(task["_claim"].text()).value(),
@@ -150,7 +158,7 @@ void start_waiting_tasks(Transaction& tx, const UserId& agent) {
     if (first.empty() || free_turns_for_tasks(tx.db) <= 0) return;
     if (!document) document = find_document(tx.db, agent.str());
     if (!document || turns_under_way(tx.db, *document, Trigger::task) >= (*document)["concurrency_limit"].integer() ||
-        is_paused(tx.db, document->project) || key_rests_until(tx.db, *document))
+        is_paused(tx.db, document->project) || (*document)["_state"] || key_rests_until(tx.db, *document))
       return;
     start(tx, *document, get_document(tx.db, first.front()));
   }
@@ -169,12 +177,13 @@ void start_waiting_tasks(Transaction& tx) {
 std::string check_for(Database& db, const RunId& id) {
   const auto run = get_document(db, id.str());
   const auto task = find_document(db, run["task_id"].text());
-  return task && !gives_up(*task) && !has_news(*task, run) && !awaits_person(db, run)
+  return task && !gives_up(*task) && !has_news(db, *task, run) && awaited_by(db, run).empty()
              ? std::string(trim((*task)["check"].text()))
              : "";
 }
 
 void close_task_turn(Transaction& tx, const Document& run, Outcome outcome) {
+  close_mail(tx, run, outcome);
   auto task = find_document(tx.db, run["task_id"].text());
   if (!task || status_of(*task) != TaskStatus::in_progress || (*task)["_run_id"] != run.id) {
     end_turn(tx, run, outcome, MessageKind::notice);
@@ -200,7 +209,8 @@ void close_task_turn(Transaction& tx, const Document& run, Outcome outcome) {
   task->set("_notes", notes.empty() ? json::value() : json::value(notes));
   if (retries) task->frontmatter["_retry_at"] = to_timestamp(tx.now + delay);
   if (!next.uses_attempt) task->frontmatter["_attempts"] = (*task)["_attempts"].integer() - 1;
-  if (!next.uses_attempt && next.status == TaskStatus::blocked) task->frontmatter["_waits_for"] = "approval";
+  if (!next.uses_attempt && next.status == TaskStatus::blocked)
+    task->frontmatter["_waits_for"] = awaited_by(tx.db, run);
   if (!next.reason.empty()) stamp_cause({.outside = cause_of(run).outside}, *task);
   // Neither a restart nor a rate limit is the chain's doing.
   if (outcome.status == RunStatus::interrupted)

@@ -11,6 +11,8 @@
 #include "features/tasks/dependencies.hpp"
 #include "features/tasks/progress.hpp"
 #include "features/tasks/series.hpp"
+#include "features/teams/places.hpp"
+#include "features/workspaces/workspaces.hpp"
 
 namespace karsa {
 namespace {
@@ -62,17 +64,42 @@ void stamp_origin(const Cause& cause, Document& task) {
   task.frontmatter["_cause"] = to_json(Cause{cause.chain, cause.hops, cause.run, cause.person});
 }
 
+void forget_attempts(Document& task) {
+  for (const auto* field : {"_attempts", "_retry_at", "_waits_for", "_claim", "_run_id"}) task.set(field, nullptr);
+}
+
+// A workspace that the task names is made first, if there is none.
+json::value with_its_workspace(Call& call, Document task, const std::function<json::value(Call&, Document)>& write) {
+  const auto name = task["workspace"].string();
+  return with_workspace(call, name, [task = std::move(task), write](Call& next, const Document& workspace) mutable {
+    task.frontmatter["workspace"] = workspace.slug();
+    return write(next, task);
+  });
+}
+
 json::value as_it_now_stands(Call& call, const Document& task) {
   review_task(call.tx, TaskId(task.id));
   return to_json(get_document(call.tx.db, task.id));
 }
 
-json::value create(Call& call, Draft draft) {
-  auto& task = draft.document;
+json::value insert(Call& call, Document task) {
   settle(call, {}, task);
   stamp_origin(call.tx.cause, task);
   insert_document(call.tx, task, call.caller.user);
   return as_it_now_stands(call, task);
+}
+
+json::value create(Call& call, Draft draft) {
+  auto& task = draft.document;
+  if (!task["workspace"]) task.set("workspace", text_or_null(workspace_of_caller(call).str()));
+  if (!task["workspace"]) return insert(call, std::move(task));
+  // A task that would be refused leaves no workspace behind.
+  call.tx.attempt([&] {
+    auto trial = task;
+    settle(call, {}, trial);
+    return false;
+  });
+  return with_its_workspace(call, std::move(task), insert);
 }
 
 bool changes_only_status(const Document& before, Document after) {
@@ -104,8 +131,7 @@ void stop_work_on(Call& call, const Document& task, std::string_view how) {
              {RunStatus::cancelled, fmt::format("{} {} the task", handle_of(call.tx.db, call.caller.user.str()), how)});
 }
 
-json::value update(Call& call, const Document& before, Draft draft) {
-  auto& task = draft.document;
+json::value change(Call& call, const Document& before, Document task) {
   const bool is_running = status_of(before) == TaskStatus::in_progress && before["_run_id"];
   if (is_running && !call.caller.approval && before["_run_id"] == call.caller.run.str())
     return claim(call, before, task);
@@ -117,7 +143,7 @@ json::value update(Call& call, const Document& before, Draft draft) {
     fail(Reason::conflict, "{} is being worked on; make it repeat once that has ended", task.id);
   const bool moves = differs(before, task, "status");
   if (moves) {
-    for (const auto* field : {"_attempts", "_retry_at", "_waits_for", "_claim", "_run_id"}) task.set(field, nullptr);
+    forget_attempts(task);
     if (!differs(before, task, "reason")) task.set("reason", nullptr);
   }
   if (moves && status_of(task) == TaskStatus::ready) {
@@ -128,6 +154,16 @@ json::value update(Call& call, const Document& before, Draft draft) {
   if (moves) stop_work_on(call, before, "changed");
   if (moves) follow_status(call.tx, task);
   return as_it_now_stands(call, task);
+}
+
+json::value update(Call& call, const Document& before, Draft draft) {
+  if (!draft.document["workspace"] || !differs(before, draft.document, "workspace"))
+    return change(call, before, std::move(draft.document));
+  require_creator_or_consent(call, before);
+  return with_its_workspace(call, std::move(draft.document), [before](Call& next, Document task) {
+    require_unchanged_since(next, before);
+    return change(next, before, std::move(task));
+  });
 }
 
 json::value remove(Call& call, const Document& task) {
@@ -160,6 +196,7 @@ const Collection& tasks() {
            {.name = "dependencies", .type = JsonType::array, .help = "Tasks that must be done first.", .inner = {{}}},
            {.name = "max_attempts", .type = JsonType::integer, .help = "3 by default."},
            {.name = "check", .help = "A shell command that must succeed for it to be done."},
+           {.name = "workspace", .help = "Where it is worked on; made if there is none."},
            {.name = "files", .type = JsonType::array, .help = "File ids.", .inner = {{}}},
            {.name = "series_id", .help = "The repeating task that this is an occurrence of.", .stamped = true},
            {.name = "_due", .help = "`when` in UTC; of a series, its next occurrence.", .stamped = true},
@@ -172,7 +209,7 @@ const Collection& tasks() {
            {.name = "_attempts", .type = JsonType::integer, .help = "How many it has used.", .stamped = true},
            {.name = "_retry_at", .help = "When the next may begin.", .stamped = true},
            {.name = "_waits_for",
-            .help = "`dependency` or `approval`, where a block will lift by itself.",
+            .help = "`dependency`, `approval` or `answer`, where a block will lift by itself.",
             .stamped = true},
            {.name = "_run_id", .help = "Its latest run.", .stamped = true},
            {.name = "_claim", .help = "The status that the agent at work has given it.", .stamped = true},
@@ -198,12 +235,23 @@ Cause cause_of_task(const Document& task) {
   return cause;
 }
 
-void insert_task(Transaction& tx, Document& task, const Cause& cause, const UserId& creator) {
+void insert_task(Transaction& tx, Document& task, const Cause& cause, const UserId& creator, TaskStatus status) {
   const CauseScope scope(tx, cause);
-  task.frontmatter["status"] = name_of(TaskStatus::ready);
+  task.frontmatter["status"] = name_of(status);
   stamp_origin(cause, task);
   insert_document(tx, task, creator);
   store_dependencies(tx, task);
+  review_task(tx, TaskId(task.id));
+}
+
+void pass_on_task(Transaction& tx, Document& task, const Cause& cause, TaskStatus status) {
+  const RunId earlier(task["_run_id"].text());
+  forget_attempts(task);
+  task.set("reason", nullptr);
+  task.frontmatter["status"] = name_of(status);
+  stamp_origin(cause, task);
+  save_document(tx, task);
+  finish_run(tx, earlier, {RunStatus::cancelled, "its task was handed over"});
   review_task(tx, TaskId(task.id));
 }
 

@@ -15,6 +15,9 @@ inline bool has_ended(const Document& task) { return status_of(task) >= TaskStat
 // With the agents that wrote it, and its mark.
 Cause cause_of_task(const Document& task);
 // For a task that Karsa makes, from parts that were checked before.
-void insert_task(Transaction& tx, Document& task, const Cause& cause, const UserId& creator);
+void insert_task(Transaction& tx, Document& task, const Cause& cause, const UserId& creator,
+                 TaskStatus status = TaskStatus::ready);
+// For a task that has been given another assignee. A run of the one before ends.
+void pass_on_task(Transaction& tx, Document& task, const Cause& cause, TaskStatus status);
 
 }  // namespace karsa
