@@ -31,6 +31,10 @@ def test_a_members_own_folder_is_mounted(me):
     assert mount(me.instance, me.path, me.user.uid) == "started"
 
 
+def test_only_a_job_gets_a_writable_git_folder(me):
+    assert "only a job" in mount(me.instance, me.path, me.user.uid, access="rw-git")
+
+
 @pytest.mark.parametrize("folder", ["/", "/etc", "/usr/bin", "/var/lib", "/proc/1", "/run", "/boot", "/home", "/tmp"])
 def test_system_folders_are_refused_even_if_registered(me, folder):
     with open(me.instance.root / "etc/root-folders", "a") as registered:

@@ -137,6 +137,30 @@ int use(Invocation& invocation) {
                                                 JsonView(project)["frontmatter"]["_slug"].text()));
 }
 
+int update(Invocation& invocation) {
+  json::object patch;
+  for (const std::string field : {"setup", "check"}) {
+    if (invocation.has("--" + field)) patch[field] = text_or_null(text_argument(invocation.value("--" + field)));
+  }
+  if (invocation.has("--copy")) patch["copy"] = invocation.list("--copy");
+  if (patch.empty()) throw UsageError("say what to change; --help lists the options");
+  return invocation.report(
+      invocation.call_server("karsa/project/update", {{"id", invocation.project()}, {"patch", std::move(patch)}}),
+      fmt::format("Updated the project {}.", invocation.project()));
+}
+
+int show(Invocation& invocation) {
+  const auto found = invocation.call_server("karsa/project/get", {{"id", invocation.project()}});
+  if (invocation.printed_json(found)) return 0;
+  const auto project = JsonView(found)["frontmatter"];
+  print_fields({{"Project", project["_slug"].string()},
+                {"Folder", project["path"].string()},
+                {"Setup", project["setup"].string()},
+                {"Check", project["check"].string()},
+                {"Copy", fmt::format("{}", fmt::join(project["copy"].strings(), ", "))}});
+  return 0;
+}
+
 int members(Invocation& invocation) {
   const auto people = invocation.list_all("user", {{"q", "kind = 'person'"}});
   if (invocation.printed_json(people)) return 0;
@@ -180,6 +204,13 @@ Commands project_commands() {
            add,
            Place::server},
           {"project list", "List your projects", {}, list},
+          {"project show", "Show the current project, and how its workspaces are prepared", {}, show},
+          {"project update",
+           "Say how the current project's workspaces are prepared and checked; an empty value clears one",
+           {{"--setup", optional, "A shell command that prepares each new workspace"},
+            {"--check", optional, "A shell command that must pass before a workspace lands"},
+            {"--copy", repeated, "An untracked file or folder, such as .env, that each workspace gets"}},
+           update},
           {"project use", "Choose the project for commands run outside any project's folder", {project}, use},
           {"project delete",
            "Delete a project with its agents, chats and runs; never its folder",

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace karsa::cli {
+
+Commands peer_commands();
+// A whole command.
+int list_workspaces(Invocation& invocation);
+// Of a result of karsa/peer/status.
+std::string status_text(JsonView status);
+
+}  // namespace karsa::cli
