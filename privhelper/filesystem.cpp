@@ -151,10 +151,10 @@ void add_folders(const std::vector<Folder>& folders, std::span<const Fd> copies)
   for (size_t at = 0; at < folders.size(); ++at) attach(copies[at], mount_point(folders[at].target));
   for (const auto& folder : folders) {
     if (folder.source != folder.target) continue;  // Karsa's own state
-    const bool writable = folder.access != Access::read_only;
     const Fd top = open_without_links(AT_FDCWD, folder.target);
     if (folder.access == Access::writable) pin_git(top, folder.target);
-    const auto set_id = writable && folder.owner == 0 ? SetIdFiles::pinned : SetIdFiles::ignored;
+    const auto set_id =
+        folder.access != Access::read_only && folder.owner == 0 ? SetIdFiles::pinned : SetIdFiles::ignored;
     seal_special_files(top.get(), ".", set_id, 0);
   }
 }

@@ -50,10 +50,8 @@ void judge_state_folder(const Instance& instance, const Folder& folder) {
       !is_below(folder.source, state + "/launches")) {
     throw Refusal(folder.source + " is not an agent's or a tool's folder");
   }
-  if (!is_within_any(folder.target,
-                     {"/agent", "/job", "/workspace", "/karsa/config", "/karsa/tool", "/karsa/mirror"})) {
+  if (!is_within_any(folder.target, {"/agent", "/job", "/workspace", "/karsa/config", "/karsa/tool", "/karsa/mirror"}))
     throw Refusal("Karsa's state cannot be mounted at " + folder.target);
-  }
 }
 
 void judge_place_in_home(const Folder& folder, const std::string& home) {

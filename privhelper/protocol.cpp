@@ -110,9 +110,8 @@ Launch decode_launch(std::span<const std::string> fields) {
     }
   }
   if (launch.command.empty()) throw Refusal("malformed message: no command");
-  if (launch.folders.size() > kMaxFolders || launch.ports.size() > kMaxPorts) {
+  if (launch.folders.size() > kMaxFolders || launch.ports.size() > kMaxPorts)
     throw Refusal("a sandbox takes at most 64 folders and 32 ports");
-  }
   // Parents first, so that sharing a parent never covers what protects its child.
   std::ranges::stable_sort(launch.folders, {}, [](const Folder& folder) { return folder.target.size(); });
   return launch;

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import socket
 import time
 
 import pytest
@@ -49,7 +50,7 @@ def assert_sound(me):
 
 
 def test_an_agent_commits_in_the_project_as_the_author(repo):
-    said = repo.inside("echo new > new; rm b; echo 21 >> src/a; echo x > .envrc; karsa commit -m Subject -m Body").stdout
+    said = repo.inside("touch new; rm b; echo 21 >> src/a; echo x > .envrc; karsa commit -m Subject -m Body").stdout
     assert "4 files changed" in said and said.endswith("branch:\n  .envrc\n")
     assert git(repo, "git log -1 --format='%an|%s|%b'") == "shell|Subject|Body"
     assert git(repo, "git status --porcelain") == ""
@@ -96,9 +97,9 @@ def test_a_commit_is_refused_where_it_would_do_harm(repo):
 
 def test_a_workspace_is_prepared_worked_in_and_landed(repo):
     git(repo, "echo KEY=1 > .env; echo made > .git/info/exclude; echo dirty >> b")
-    repo.run("project", "update", "--copy", ".env", "--copy", "absent", "--setup", "pwd > made", "--check", "test -f ok")
+    repo.run("project", "update", "--copy", ".env", "--copy", "absent", "--setup", "pwd > made", "--check", "ls ok")
     create(repo, "api")
-    seen = work(repo, "api", "cat made .env b; git status --short; git branch --show-current; echo $KARSA_WORKTREE_PATH")
+    seen = work(repo, "api", "cat made .env b; git status -s; git branch --show-current; echo $KARSA_WORKTREE_PATH")
     assert seen.stdout.split() == ["/workspace/api", "KEY=1", "b", "karsa/api", "/workspace/api"]
     assert "no commit to land" in refusal(repo, "workspace", "land", "api")
     work(repo, "api", "mkdir -p .github/workflows; echo x > .github/workflows/ci.yml; karsa commit -m ci; touch ok")
@@ -150,7 +151,8 @@ def test_a_workspace_outlives_the_owners_gc(repo):
     git(repo, "echo gone > b; git commit -qam doomed")
     create(repo, "api")
     doomed = git(repo, "git rev-parse HEAD")
-    git(repo, "git reset -q --hard HEAD~; git reflog expire --expire=now --all; rm .git/ORIG_HEAD; git gc -q --prune=now")
+    git(repo, "git reset -q --hard HEAD~; rm .git/ORIG_HEAD")
+    git(repo, "git reflog expire --expire=now --all; git gc -q --prune=now")
     assert git(repo, f"git cat-file -e {doomed} || echo pruned") == "pruned"
     work(repo, "api", "git fsck --full; touch x; karsa commit -m x; git gc -q --prune=now; git fsck --full")
     repo.run("workspace", "land", "api")
@@ -185,6 +187,17 @@ def test_a_workspace_reaches_neither_a_sibling_nor_the_project(repo):
     work(repo, "one", f"test ! -e {repo.path}")
     assert "Read-only" in work(repo, "one", "touch /karsa/mirror/objects/x", code=1).stderr
     assert repo.inside("test ! -e /workspace && test ! -e /karsa/mirror").returncode == 0
+
+
+def test_gateway_agents_neither_write_nor_commit_nor_test(repo):
+    create(repo, "api")
+    repo.run("agent", "update", "@shell", "--tools", "gateway")
+    for script, why in [
+        ("touch x", "Read-only"),
+        ("karsa commit -m x", "gateway"),
+        ("karsa peer test api -- true", "gateway"),
+    ]:
+        assert why in work(repo, "api", script, code=1).stderr
 
 
 def test_a_failed_create_leaves_nothing(repo):
@@ -264,6 +277,26 @@ def test_peer_test_merges_runs_without_rights_and_cleans_up(repo):
     work(repo, "one", "test ! -e litter")
 
 
+def test_commands_get_no_more_network_than_the_agents_whose_code_they_run(repo):
+    with open("/etc/hosts", "a") as hosts:
+        hosts.write("127.0.0.1 mock.test\n")
+    create(repo, "api")
+    work(repo, "api", "true")
+    with socket.create_server(("127.0.0.1", 0)) as mock:
+        url = f"http://mock.test:{mock.getsockname()[1]}"
+
+        # Where public hosts are open, the proxy gets as far as looking at the address.
+        def is_looked_up():
+            said = repo.json("peer", "test", "api", "--", "curl", "-sm5", url, code=None)["output"]
+            assert "mock.test" in said
+            return "private" in said
+
+        repo.call("user/update", id="shell", patch={"network": {"allow": [url.removeprefix("http://")]}})
+        assert is_looked_up()
+        repo.call("user/update", id="shell", patch={"network": {"mode": "none"}})
+        assert not is_looked_up()
+
+
 def test_a_peer_test_ends_with_the_run_that_asked(repo):
     ids = create(repo, "one")
     asking = repo.start("agent", "exec", "@shell", "--", "karsa", "peer", "test", "one", "--", "sleep", "72.5")
@@ -310,8 +343,7 @@ def test_removing_never_loses_unlanded_work(repo):
     assert_sound(repo)
 
 
-# Jobs have no way to leave a trace outside, so the trap stops whoever runs it: it kills every process of its user in
-# the sandbox, and the command fails.
+# A job can leave no trace outside its sandbox, so the trap kills all in there, and the command fails.
 PLANT = r"""
 trap_line='kill -9 -1'
 plant() {
@@ -332,7 +364,7 @@ plant() {
 }
 git init -q inner; git -C inner commit -q --allow-empty -m inner; echo 1 > inner/f; git -C inner add f
 git -C inner commit -qm f; git add inner 2> /dev/null; git commit -qm 'a submodule'; echo 2 > inner/f
-echo '* diff=x merge=x' > .gitattributes; printf '[submodule "inner"]\npath = inner\nupdate = !kill -9 -1\n' > .gitmodules
+echo '* diff=x merge=x' > .gitattributes; printf '[submodule "inner"]\npath = inner\nurl = ./inner\n' > .gitmodules
 sed -i 1s/.*/planted/ src/a
 plant inner/.git; plant .git
 """
@@ -358,6 +390,12 @@ def test_planted_hooks_and_settings_never_run(repo, more):
     repo.run("workspace", "remove", "bad", "--save")
     assert git(repo, "grep -rl 'kill -9' .git || true") == ""
     assert git(repo, "git show karsa/bad:src/a").startswith("planted")
+
+
+def test_a_submodule_that_names_a_command_does_not_land(repo):
+    create(repo, "bad")
+    work(repo, "bad", "git config -f .gitmodules submodule.x.update '!touch ran'; karsa commit -m x")
+    assert "gitmodulesUpdate" in refusal(repo, "workspace", "land", "bad")
 
 
 def test_the_projects_own_hooks_do_not_run_either(repo):

@@ -139,7 +139,7 @@ int use(Invocation& invocation) {
 
 int update(Invocation& invocation) {
   json::object patch;
-  for (const std::string field : {"setup", "check"}) {
+  for (const std::string field : {"setup", "check", "relay"}) {
     if (invocation.has("--" + field)) patch[field] = text_or_null(text_argument(invocation.value("--" + field)));
   }
   if (invocation.has("--copy")) patch["copy"] = invocation.list("--copy");
@@ -157,6 +157,7 @@ int show(Invocation& invocation) {
                 {"Folder", project["path"].string()},
                 {"Setup", project["setup"].string()},
                 {"Check", project["check"].string()},
+                {"Relay", project["relay"].string()},
                 {"Copy", fmt::format("{}", fmt::join(project["copy"].strings(), ", "))}});
   return 0;
 }
@@ -206,10 +207,11 @@ Commands project_commands() {
           {"project list", "List your projects", {}, list},
           {"project show", "Show the current project, and how its workspaces are prepared", {}, show},
           {"project update",
-           "Say how the current project's workspaces are prepared and checked; an empty value clears one",
+           "Change how the current project's workspaces are prepared, checked and linked; an empty value clears one",
            {{"--setup", optional, "A shell command that prepares each new workspace"},
             {"--check", optional, "A shell command that must pass before a workspace lands"},
-            {"--copy", repeated, "An untracked file or folder, such as .env, that each workspace gets"}},
+            {"--copy", repeated, "An untracked file or folder, such as .env, that each workspace gets"},
+            {"--relay", optional, "For agents' messages between workspaces: deliver, ask or refuse"}},
            update},
           {"project use", "Choose the project for commands run outside any project's folder", {project}, use},
           {"project delete",

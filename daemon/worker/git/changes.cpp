@@ -20,6 +20,8 @@ Unstaged find_unstaged(const Repository& repository, const Words& copied, const 
   Unstaged unstaged;
   for (auto& path : repository.items(words + paths))
     (path.ends_with('/') ? unstaged.nested : unstaged.files).push_back(std::move(path));
+  // A file that has become a folder must go before what is in it comes.
+  std::ranges::sort(unstaged.files);
   return unstaged;
 }
 
