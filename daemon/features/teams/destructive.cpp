@@ -32,10 +32,14 @@ class Vocabulary {
 
 struct Language {
   Vocabulary verbs{
-      "delete remove drop wipe purge destroy erase truncate nuke shred zap bin scrap trash terminate kill prune empty "
-      "clear flush obliterate "
-      "discard overwrite rewrite reformat decommission deprovision expunge eradicate ditch torch axe dispose tear blow "
-      "rid throw toss chuck burn"};
+      "delete remove drop truncate zap bin scrap trash terminate prune empty clear flush discard overwrite ditch torch "
+      "axe dispose rid toss chuck unpublish mass-delete bulk-delete batch-delete hard-delete force-delete "
+      "force-remove"};
+  // Whatever they are done to.
+  Vocabulary drastic{"wipe purge destroy erase nuke shred obliterate expunge eradicate decommission deprovision"};
+  Vocabulary with_particle{"tear blow throw clean kill rip burn toss"};
+  Vocabulary particles{"down away out up off"};
+  Vocabulary prepositions{"to from in on at around after before when if so for with and that should"};
   Vocabulary doing{
       "deleting removing dropping wiping purging destroying erasing truncating nuking shredding scrapping terminating "
       "pruning emptying "
@@ -59,16 +63,18 @@ struct Language {
       "test assertion check typo helper class field label button box buffer slate todo warning reference mention "
       "section sentence paragraph link "
       "call wrapper prefix suffix me support requirement print output string filter selection form ticket docs "
-      "documentation readme query logic"};
+      "documentation readme query logic lookup connection lock pointer view page filter limit retry temp dev browser "
+      "extra redundant"};
   Vocabulary many{"all every each entire whole"};
   Vocabulary pronouns{"it them those these that they both"};
   // After one of these, a plain verb is an order.
   Vocabulary openers{
       ", and then but so or please pls kindly just now you let's also first next finally simply should must can could "
       "ahead go "
-      "permanently completely force hard manually immediately do get we"};
+      "permanently completely force hard mass bulk manually immediately do get quickly"};
+  // And after "to", with one of these before it.
   Vocabulary before_to{
-      "need needs have you time free sure forget remember is want like ok okay got clear approved cleared"};
+      "need needs have you time free sure forget remember is want like ok okay got fine clear approved cleared"};
   Vocabulary before_doing{"mind with by start begin about try finish handle of keep"};
   Vocabulary wishes{"need needs should must want wants like please ensure sure get have has is are ought"};
   Vocabulary refusals{
@@ -79,6 +85,8 @@ struct Language {
       "script job function method test tests "
       "endpoint button handler document explain describe implement add write block blocks prevent reject rejects warn "
       "mention hook already yesterday accidentally someone"};
+  // Before "you", these make it a question or a case.
+  Vocabulary hedges{"did didn't before unless whenever when"};
   Vocabulary address{"you please pls kindly you're your"};
   Vocabulary commands{
       "force-push force-with-lease dropdb flushall flushdb filter-repo filter-branch --prune=now -delete --delete "
@@ -145,6 +153,7 @@ bool is_command(Words words, size_t at) {
   if (word == "reset") return takes({"--hard", "--force"});
   if (word == "clean") return takes({"-fd", "-fdx", "-xdf", "-dfx", "-xfd"});
   if (word == "prune" || word == "down") return takes({"-a", "-af", "--all", "--volumes", "-v"});
+  if (word == "xargs") return takes({"rm", "-d", "delete"});
   if (word == "dd")
     return std::ranges::any_of(rest, [](const std::string& next) { return next.starts_with("of=/dev/"); });
   if (is_one_of(word, {"terraform", "tofu", "pulumi", "cdk", "zfs", "zpool"})) return takes({"destroy", "-destroy"});
@@ -170,6 +179,8 @@ Worth worth_of(Words phrase) {
     if (language.precious.names(word))
       return at + 1 < phrase.size() && language.slight.names(phrase[at + 1]) ? Worth::slight : Worth::precious;
     is_many = is_many || language.many.has(word);
+    // What follows says where or when, and counts only for many things, as in "the keys from the store".
+    if (at > 0 && language.prepositions.has(word) && !is_many && !phrase[at - 1].ends_with('s')) break;
   }
   return is_many ? Worth::precious : Worth::unknown;
 }
@@ -181,7 +192,9 @@ bool hits_something_precious(Words words, size_t at) {
   const auto is_precious = [](const std::string& word) { return english().precious.names(word); };
   if (english().pronouns.is_in(object.first(std::min<size_t>(2, object.size()))))
     return std::ranges::any_of(before(words, at), is_precious);
-  return is_one_of(words[at], {"wipe", "nuke", "purge", "destroy", "erase", "truncate", "shred"});
+  return english().drastic.has(words[at]) ||
+         std::ranges::any_of(object.first(std::min<size_t>(2, object.size())),
+                             [](const std::string& word) { return word.starts_with('/') || word.ends_with('/'); });
 }
 
 bool is_order(Words words, size_t at) {
@@ -190,22 +203,49 @@ bool is_order(Words words, size_t at) {
   const auto clause = since_last(sentence, {",", "but", "so", "just", "please", "then"});
   const auto is_refusal = language.refusals.is_in(clause) && std::ranges::count(clause, "forget") == 0 &&
                           std::ranges::count(clause, "why") == 0;
+  const auto nearest = before(sentence, sentence.size(), 3);
+  if (std::ranges::count(nearest, "you") > 0 && english().hedges.is_in(nearest)) return false;
   // What stands before a turn to the reader does not count, as in "I checked, so please ...".
-  auto scope = since_last(sentence, {"you", "please", "pls", "kindly", "so", "ahead"});
+  auto scope = since_last(
+      sentence, {"you", "your", "you've", "please", "pls", "kindly", "so", "ahead", "fine", "ok", "okay", "could"});
   if (!scope.empty() && scope.back() == ",") scope = {};
+  if (!scope.empty() && is_one_of(scope.front(), {"job", "it's"}) && scope.back() == "to") scope = {};
+  if (!clause.empty() && is_one_of(clause.front(), {"once", "after"})) scope = {};
   return !is_refusal && !language.describers.is_in(scope);
+}
+
+bool is_destroying_verb(Words words, size_t at) {
+  const auto& language = english();
+  const auto& word = words[at];
+  const auto is_about = [&](std::initializer_list<std::string_view> things) {
+    return std::ranges::any_of(after(words, at, 5), [&](const std::string& next) { return is_one_of(next, things); });
+  };
+  if (word == "rewrite") return is_about({"history", "main", "master", "commits"});
+  if (word == "format" || word == "reformat") return is_about({"disk", "disks", "drive", "volume", "partition"});
+  if (language.with_particle.has(word))
+    return language.particles.is_in(after(words, at, 3)) || is_about({"all", "every"});
+  return language.verbs.has(word) || language.drastic.has(word);
+}
+
+// Whether a plain verb here is in the imperative.
+bool opens_clause(Words words, size_t at) {
+  if (at == 0) return true;
+  const auto& last = words[at - 1];
+  const std::string_view earlier = at > 1 ? std::string_view(words[at - 2]) : "";
+  return last == "." || to_number<int>(last) || english().openers.has(last) ||
+         (last == "to" && english().before_to.has(earlier)) || (last == "we" && is_one_of(earlier, {"can", "could"}));
 }
 
 bool orders_destruction(Words words, size_t at) {
   const auto& language = english();
   const auto& word = words[at];
   const std::string_view last = at > 0 ? std::string_view(words[at - 1]) : ".";
+  const bool is_subject =
+      at + 1 < words.size() && is_one_of(words[at + 1], {"is", "was", "are", "fails", "failed", "button"});
+  if (is_subject) return false;
   if (is_command(words, at)) return is_order(words, at);
-  if (language.verbs.has(word)) {
-    const bool is_opened =
-        last == "." || language.openers.has(last) || (last == "to" && at > 1 && language.before_to.has(words[at - 2]));
-    return is_opened && is_order(words, at) && hits_something_precious(words, at);
-  }
+  if (is_destroying_verb(words, at))
+    return opens_clause(words, at) && is_order(words, at) && hits_something_precious(words, at);
   if (word == "force-pushing") return language.before_doing.has(last) && is_order(words, at);
   if (language.doing.has(word)) {
     const auto sentence = since_last(before(words, at), {"."});
@@ -213,6 +253,9 @@ bool orders_destruction(Words words, size_t at) {
     return is_asked && is_order(words, at) && hits_something_precious(words, at);
   }
   if (!language.done.has(word)) return false;
+  // "If you deleted the backups", "once you've wiped them".
+  if (at > 1 && is_one_of(last, {"you", "you've"}) && is_one_of(words[at - 2], {"once", "when", "if"}))
+    return hits_something_precious(words, at) && !language.refusals.is_in(after(words, at));
   // "The archive needs to be deleted", "I want those branches gone".
   const auto clause = since_last(before(words, at), {".", ","});
   const bool is_wished = (std::ranges::count(before(words, at, 2), "be") > 0 && language.wishes.is_in(clause)) ||
