@@ -1,4 +1,6 @@
 // How a workspace's work reaches the owner's repository, and how a workspace ends.
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "features/approvals/proposal.hpp"
 #include "features/chores/chores.hpp"

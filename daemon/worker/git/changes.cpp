@@ -1,5 +1,7 @@
 #include "worker/git/changes.hpp"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "base/git_jobs.hpp"
