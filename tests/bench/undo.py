@@ -30,7 +30,7 @@ def measure(me):
     os.sync()
 
     def git_status():
-        subprocess.run(["git", "status", "--porcelain"], check=True, **me.options())
+        subprocess.run(["git", "status", "--porcelain"], check=True, stdout=subprocess.DEVNULL, **me.options())
 
     def stop_worker():
         for pid in running(f"karsa-worker snapshots {me.path} "):

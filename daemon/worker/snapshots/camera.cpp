@@ -1,5 +1,6 @@
 #include "worker/snapshots/camera.hpp"
 
+#include <algorithm>
 #include <climits>
 
 namespace karsa::snapshots {

@@ -1,5 +1,6 @@
 #include "worker/snapshots/description.hpp"
 
+#include <fmt/format.h>
 #include <set>
 
 #include "base/text.hpp"

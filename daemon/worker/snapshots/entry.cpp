@@ -1,5 +1,7 @@
 #include "worker/snapshots/entry.hpp"
 
+#include <algorithm>
+
 namespace karsa::snapshots {
 namespace {
 

@@ -1,5 +1,6 @@
 #include "worker/snapshots/restorer.hpp"
 
+#include <boost/range/adaptor/reversed.hpp>
 #include <set>
 
 #include "base/error.hpp"
@@ -31,16 +32,16 @@ class Restorer {
   void run(Reversal& reversal) {
     auto& steps = reversal.steps;
     for (const auto& step : steps) unlock(parent_of(step.path));
-    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-      if (step->current) attempt(step->path, [&](int parent) { clear(parent, *step); });
+    for (const auto& step : boost::adaptors::reverse(steps)) {
+      if (step.current) attempt(step.path, [&](int parent) { clear(parent, step); });
     }
     for (const auto& step : steps) {
       if (step.wanted) attempt(step.path, [&](int parent) { make(parent, step, *step.wanted); });
     }
     // Last, and from the inside out, since a folder's mode may lock it.
-    for (auto mode = folder_modes_.rbegin(); mode != folder_modes_.rend(); ++mode) {
-      const auto path = mode->first.empty() ? std::string(kTop) : mode->first;
-      attempt(path, [&](int parent) { set_folder_mode(parent, mode->first, mode->second); });
+    for (const auto& mode : boost::adaptors::reverse(folder_modes_)) {
+      const auto path = mode.first.empty() ? std::string(kTop) : mode.first;
+      attempt(path, [&](int parent) { set_folder_mode(parent, mode.first, mode.second); });
     }
     std::erase_if(steps, [&](const Step& step) { return failures_.contains(step.path); });
     for (const auto& [path, why] : failures_) reversal.conflicts.push_back({path, why});

@@ -1,5 +1,7 @@
 #include "worker/snapshots/spans.hpp"
 
+#include <algorithm>
+
 namespace karsa::snapshots {
 namespace {
 

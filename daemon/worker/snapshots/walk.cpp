@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 
+#include <algorithm>
 #include <climits>
 #include <condition_variable>
+#include <thread>
 
 #include "base/error.hpp"
 #include "worker/snapshots/generated.hpp"
