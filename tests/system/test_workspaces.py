@@ -134,6 +134,16 @@ def test_landing_never_takes_what_is_the_owners(repo):
     assert git(repo, "git log -1 --format=%s karsa/api") == "mine"
 
 
+def test_open_comments_are_listed_and_an_open_task_keeps_its_workspace(repo):
+    task = repo.call("task/create", frontmatter={"title": "Later", "workspace": "api"})
+    work(repo, "api", "touch x; karsa commit -m x")
+    repo.call("review/add", workspace="api", file="b", line=1, text="Why?")
+    assert "b:1 Why?" in repo.run("workspace", "land", "api").stdout
+    assert task["id"] in refusal(repo, "workspace", "remove", "api")
+    repo.call("task/update", id=task["id"], patch={"status": "cancelled"})
+    repo.run("workspace", "remove", "api")
+
+
 def test_a_tree_that_git_would_refuse_does_not_land(repo):
     create(repo, "api")
     work(

@@ -3,6 +3,7 @@
 #include "cli/commands/documents.hpp"
 #include "cli/commands/listings.hpp"
 #include "cli/commands/peer.hpp"
+#include "cli/commands/wording.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -59,8 +60,8 @@ int land(Invocation& invocation) {
   const JsonView landed(reply);
   json::array comments;
   for (const JsonView comment : landed["open_comments"].items()) {
-    comments.emplace_back(fmt::format("{} {}:{} {}", comment["id"].text(), comment["file"].text(),
-                                      comment["line"].integer(), comment["text"].text()));
+    const auto place = joined({comment["file"].string(), text_of(comment["line"])}, ":");
+    comments.emplace_back(joined({comment["id"].string(), place, comment["text"].string()}, " "));
   }
   const json::value open = json::object{{"first", std::move(comments)}};
   return invocation.report(
