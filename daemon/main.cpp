@@ -83,6 +83,20 @@ Fd lock_state(const fs::path& state) {
   return folder;
 }
 
+// Without secrets, the keyring is not started.
+void learn_secrets(Store& store, Keyring& keyring) {
+  std::vector<Document> secrets;
+  store.read_here([&](Transaction& tx) { secrets = list_documents(tx.db, {in_collection({}, "secret")}); });
+  for (const auto& secret : secrets) {
+    try {
+      keyring.look_up(SecretId(secret.id));
+    } catch (const Error& error) {
+      log(Severity::warning, fmt::format("{} cannot be masked until it is used: {}", secret.id, error.what()));
+      if (error.reason() != Reason::not_found) return;
+    }
+  }
+}
+
 [[noreturn]] void serve(const Layout& layout) {
   auto sockets = take_sockets();
   const auto lock = lock_state(layout.state);
@@ -98,7 +112,10 @@ Fd lock_state(const fs::path& state) {
   const auto announce = [&](const ProjectId& project, std::string type, json::value payload) {
     network.publish({Cursor{}, project, std::move(type), std::move(payload), system_time()});
   };
-  const Context context{settings, catalog, folders, launcher, network.loop(), store, network, announce};
+  const Context context{
+      settings, catalog,        folders,
+      launcher, network.loop(), store,
+      network,  announce,       std::async(std::launch::async, learn_secrets, std::ref(store), std::ref(keyring))};
   Tools tools(context);
   LocalHost host(context, tools, keyring);
   LocalSnapshots snapshots(context);

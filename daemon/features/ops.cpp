@@ -21,6 +21,7 @@
 #include "features/projects/projects.hpp"
 #include "features/secrets/secrets.hpp"
 #include "features/server/server.hpp"
+#include "features/skills/skills.hpp"
 #include "features/sql/sqldb.hpp"
 #include "features/tasks/calendar.hpp"
 #include "features/tasks/overview.hpp"
@@ -43,7 +44,7 @@ const Registry& all_ops() {
           declare_access_ops,       declare_connection_ops, declare_memory_ops,     declare_usage_ops,
           declare_price_ops,        declare_audit_ops,      declare_event_ops,      declare_backlog_ops,
           declare_fn_ops,           declare_ingress_ops,    declare_sql_ops,        declare_workspace_ops,
-          declare_team_ops,         declare_undo_ops,       declare_custom_ops}) {
+          declare_team_ops,         declare_skill_ops,      declare_undo_ops,       declare_custom_ops}) {
       declare(registry);
     }
     return registry;

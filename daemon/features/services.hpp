@@ -44,6 +44,8 @@ class Host {
   virtual std::vector<std::string> probe_folder(const SharedFolder& folder) = 0;
   // Installs the pinned CLI unless it is there, and reports progress to the project's event stream.
   virtual void install_cli(const Manifest& manifest, const ProjectId& project) = 0;
+  // The pinned CLI or, if it is named, the app's own.
+  virtual bool has_cli(const Manifest& manifest, const std::string& own) = 0;
   // Work on repositories, in a sandbox. Throws with what went wrong.
   virtual json::value run_git(const GitJob& job) = 0;
   // Does the committed chores. One that fails is logged and stays for the next time.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "base/loop.hpp"
 #include "base/settings.hpp"
 #include "runtime/gateway.hpp"
@@ -19,6 +21,8 @@ struct Context {
   Gateway& gateway;
   // Sends a passing event to those who follow the project. On the loop's thread only.
   std::function<void(const ProjectId& project, std::string type, json::value payload)> announce;
+  // Ready once the stored secrets are known, so that a run's output can be cleared of them.
+  std::shared_future<void> secrets_known;
 };
 
 }  // namespace karsa

@@ -18,7 +18,7 @@ FnRun::FnRun(const Context& context, HarnessSupply supply, const Document& run)
 void FnRun::start(const Document& run) try {
   std::shared_ptr<LiveHarness> warm;
   context_.store.read_here([&](Transaction& tx) {
-    plan_ = plan_fn(tx.db, run);
+    plan_ = plan_fn(tx.db, context_.catalog, run);
     input_ = input_of(tx.db, run);
     warm = supply_.warm.take(
         [&](const HarnessPlan& held) { return held.placement == plan_.placement && held.revision == plan_.revision; });

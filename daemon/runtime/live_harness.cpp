@@ -30,16 +30,21 @@ std::string LiveHarness::mount_program(Tools& tools, helper::Launch& launch) {
 }
 
 void LiveHarness::launch(Tools& tools, Keyring& keyring) {
+  context_.secrets_known.wait();
   if (const auto provider = plan_.manifest->provider) {
     model_ = {*provider, plan_.config.base_url, plan_.config.model, keyring.look_up(plan_.key)};
     if (std::ranges::any_of(model_->key, [](unsigned char letter) { return letter <= ' ' || letter > '~'; })) {
       fail(Reason::invalid,
            "{0} has spaces, line breaks or other signs that no key has. Store the key alone with "
-           "`karsa secret update {0} --value`.",
+           "`karsa secret rotate {0}`.",
            plan_.key);
     }
   }
   auto launch = launch_for(context_, plan_.placement);
+  if (plan_.placement.is_for_a_fn() && !plan_.config.all.empty())
+    launch.environment.push_back("KARSA_APP_CONFIG=" + json::serialize(plan_.config.all));
+  for (const auto& [variable, secret] : plan_.fn_keys)
+    launch.environment.push_back(fmt::format("{}={}", variable, keyring.look_up(secret)));
   if (model_) launch.environment.emplace_back("KARSA_READER=model");
   // Node needs room beside its heap.
   if (plan_.config.memory_mb > 0)

@@ -15,6 +15,10 @@ class LocalHost : public Host {
   std::vector<std::string> probe_folder(const SharedFolder& folder) override;
   void install_cli(const Manifest& manifest, const ProjectId& project) override { tools_.ensure(manifest, project); }
   json::value run_git(const GitJob& job) override;
+  bool has_cli(const Manifest& manifest, const std::string& own) override {
+    std::error_code unreadable;
+    return fs::exists(own.empty() ? tools_.folder_of(manifest) : fs::path(own), unreadable);
+  }
   void do_chores() override;
   std::optional<std::string> helper_fault() override;
   std::optional<Account> find_person(const std::string& login) override;

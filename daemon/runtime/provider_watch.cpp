@@ -13,7 +13,7 @@ bool is_about_the_key(const ProviderFault& fault) { return fault.status == 401 |
 std::string fix_for(const ProviderFault& fault, const HarnessPlan& plan) {
   if (is_about_the_key(fault)) {
     return fmt::format(
-        "Store a working key with `karsa secret update {} --value`, or pick another with "
+        "Store a working key with `karsa secret rotate {}`, or pick another with "
         "`karsa app set-key {} --env {} --secret ID`.",
         plan.key, plan.app, plan.manifest->key_variable);
   }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/known_secrets.hpp"
 
 namespace karsa {
 namespace {
@@ -128,6 +129,7 @@ void SystemKeyring::store(const SecretId& id, const std::string& value) {
                                        id.str().c_str(), secret.get(), nullptr, error);
     });
   });
+  remember_secret(id, value);
 }
 
 std::string SystemKeyring::look_up(const SecretId& id) {
@@ -138,14 +140,16 @@ std::string SystemKeyring::look_up(const SecretId& id) {
     }));
   });
   if (!secret)
-    fail(Reason::not_found, "the keyring has no value for {0}. Store it again with `karsa secret update {0} --value`.",
-         id);
+    fail(Reason::not_found, "the keyring has no value for {0}. Store it again with `karsa secret rotate {0}`.", id);
   gsize size = 0;
   const gchar* bytes = secret_value_get(secret.get(), &size);
-  return {bytes, size};
+  std::string value(bytes, size);
+  remember_secret(id, value);
+  return value;
 }
 
 void SystemKeyring::erase(const SecretId& id) {
+  forget_secret(id);
   with_session([&](Session& session) {
     checked([&](GError** error) {
       return secret_service_clear_sync(session.service(), &kSchema, attributes_of(id).get(), nullptr, error);

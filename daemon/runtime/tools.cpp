@@ -29,8 +29,7 @@ fs::path Tools::folder_of(const Manifest& manifest) const {
          "`karsa app configure {0} --set cli=PATH`",
          manifest.id);
   }
-  const auto& cli = *manifest.cli;
-  return context_.folders.tools() / fmt::format("{}-{}", manifest.id, cli.package.substr(cli.package.rfind('@') + 1));
+  return context_.folders.tools() / manifest.cli->folder;
 }
 
 fs::path Tools::ensure(const Manifest& manifest, const ProjectId& asking) {

@@ -153,14 +153,19 @@ void Turn::session_started(std::string_view id) {
 }
 
 void Turn::streamed(std::string_view text) {
-  if (reply_to_check_) return;
+  if (!reply_to_check_) announce_text(stream_mask_.feed(text));
+}
+
+void Turn::announce_text(const std::string& text) {
+  if (text.empty()) return;
   context_.announce(placement().project, "karsa/run/text",
                     json::object{{"run_id", run_.str()}, {"chat_id", placement().chat.str()}, {"text", text}});
 }
 
 void Turn::record(EntryKind kind, std::string text) {
   has_used_tools_ |= kind == EntryKind::tool;
-  if (kind == EntryKind::tool) recorder_.report().activity = excerpt(text, kActivityBytes);
+  if (kind == EntryKind::tool) announce_text(stream_mask_.finish());
+  if (kind == EntryKind::tool) recorder_.report().activity = excerpt(masked(text), kActivityBytes);
   if (kind == EntryKind::output && is_long_lived(plan_.harness.manifest->harness))
     recorder_.report().activity = "thinking…";
   recorder_.add_entry(kind, std::move(text));
@@ -250,6 +255,7 @@ void Turn::fail_with(const std::string& cause) {
 
 void Turn::finish(Outcome outcome) {
   if (std::exchange(finished_, true)) return;
+  announce_text(stream_mask_.finish());
   stall_timer_ = nullptr;
   const bool went_well = outcome.status == RunStatus::completed && is_long_lived(plan_.harness.manifest->harness);
   auto harness = std::exchange(harness_, nullptr);

@@ -2,6 +2,7 @@
 // it ends within a bounded time, and says why.
 #pragma once
 
+#include "base/known_secrets.hpp"
 #include "runtime/active_run.hpp"
 #include "runtime/harness_supply.hpp"
 #include "runtime/metering.hpp"
@@ -39,6 +40,7 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   void model_failed(const ProviderFault& fault) override;
 
   bool plan();
+  void announce_text(const std::string& text);
   void let_go_of_harness();
   void replied(std::string text);
   void launch();
@@ -59,6 +61,7 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   std::optional<NetworkPolicy> changed_policy_;
   std::shared_ptr<LiveHarness> harness_;
   ProviderWatch provider_;
+  StreamMask stream_mask_;
   std::chrono::steady_clock::time_point last_activity_;
   Watch stall_timer_;
   std::optional<std::string> reply_to_check_;  // set while the task's check runs

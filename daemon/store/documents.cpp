@@ -1,6 +1,7 @@
 #include "store/documents.hpp"
 
 #include "base/error.hpp"
+#include "base/known_secrets.hpp"
 #include "base/text.hpp"
 
 namespace karsa {
@@ -22,6 +23,16 @@ void require_free_slug(Database& db, const Document& document) {
   if (db.integer("SELECT 1 FROM document WHERE project = ? AND collection = ? AND slug = ? AND id != ?",
                  {document.project, document.collection, slug_of(document), document.id}) != 0) {
     fail(Reason::conflict, "another {} is called '{}'; choose a different name", document.collection, document.slug());
+  }
+}
+
+// These hold what runs have said and printed.
+void mask_secrets(Document& document) {
+  if (is_one_of(document.collection, {"message", "notification", "review"}))
+    document.body = masked(std::move(document.body));
+  if (!is_one_of(document.collection, {"run", "task", "notification"})) return;
+  for (const auto* field : {"error", "reason", "title"}) {
+    if (document[field]) document.frontmatter[field] = masked(document[field].string());
   }
 }
 
@@ -71,6 +82,7 @@ Document document_from_json(const ProjectId& project, std::string_view collectio
 
 void insert_document(Transaction& tx, Document& document, const UserId& creator) {
   require_free_slug(tx.db, document);
+  mask_secrets(document);
   const auto now = to_timestamp(tx.now);
   document.frontmatter["_created_by"] = creator.str();
   document.frontmatter["_created_at"] = now;
@@ -84,6 +96,7 @@ void insert_document(Transaction& tx, Document& document, const UserId& creator)
 
 void save_document(Transaction& tx, Document& document) {
   require_free_slug(tx.db, document);
+  mask_secrets(document);
   document.frontmatter["_updated_at"] = to_timestamp(tx.now);
   document.frontmatter["_rev"] = document["_rev"].integer() + 1;
   tx.db.execute("UPDATE document SET slug = ?, frontmatter = ?, body = ? WHERE id = ?",

@@ -312,6 +312,8 @@ CREATE TABLE seen_delivery (
 ) STRICT;
 )sql",
                             R"sql(
+CREATE INDEX document_by_secret ON document (frontmatter ->> '$.secret_id')
+  WHERE frontmatter ->> '$.secret_id' IS NOT NULL;
 CREATE INDEX document_by_reply ON document (frontmatter ->> '$.reply_to') WHERE frontmatter ->> '$.reply_to' IS NOT NULL;
 
 -- A message that its recipient has yet to read or to answer.
@@ -343,6 +345,24 @@ CREATE TABLE progress (
   outside INTEGER NOT NULL,
   written_at INTEGER NOT NULL
 ) STRICT;
+
+-- Of an app that Karsa does not ship.
+CREATE TABLE app_manifest (app TEXT PRIMARY KEY, digest TEXT NOT NULL, manifest TEXT NOT NULL) STRICT;
+
+CREATE TABLE pick (
+  app TEXT NOT NULL,
+  variable TEXT NOT NULL,  -- '' for the model's key
+  holder TEXT NOT NULL,    -- an agent, or '*'
+  secret TEXT NOT NULL,
+  PRIMARY KEY (app, variable, holder)
+) STRICT, WITHOUT ROWID;
+INSERT INTO pick SELECT document.id, '', picked.key, picked.value FROM document, json_each(frontmatter, '$.keys') AS picked
+  WHERE collection = 'app';
+UPDATE document SET frontmatter = json_remove(frontmatter, '$.keys') WHERE collection = 'app';
+CREATE TRIGGER picked_document_removed AFTER DELETE ON document WHEN old.collection IN ('app', 'user', 'secret') BEGIN
+  DELETE FROM app_manifest WHERE app = old.id;
+  DELETE FROM pick WHERE old.id IN (app, holder, secret);
+END;
 
 CREATE TRIGGER document_removed AFTER DELETE ON document
 WHEN old.collection IN ('message', 'approval', 'workspace', 'project') BEGIN

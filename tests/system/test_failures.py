@@ -27,10 +27,10 @@ def test_no_key_quotes_the_command_that_picks_one(me, model, tools):
 def test_a_bad_key_fails_at_once_and_is_not_quoted(me, model, app):
     me.install(app, model, key="sk-wrong-0123456789")
     text = failure(me, "hello", within=30)
-    assert "refused the key (401" in text and f"karsa secret update {me.secret} --value" in text
+    assert "refused the key (401" in text and f"karsa secret rotate {me.secret}" in text
     assert len(model.requests) == 1
     assert "sk-wrong" not in text + me.run("run", "log", me.runs()[0]["id"]).stdout
-    me.run("secret", "update", me.secret, "--value", input=KEY)
+    me.run("secret", "rotate", me.secret, input=KEY)
     assert me.ask("SAY{now}") == "now"
 
 

@@ -50,6 +50,7 @@ struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress, Snap
   std::vector<std::string> probe_folder(const SharedFolder& /*folder*/) override { return {}; }
   void install_cli(const Manifest& /*manifest*/, const ProjectId& /*project*/) override {}
   json::value run_git(const GitJob& /*job*/) override { return json::object{{"commit", std::string(40, 'c')}}; }
+  bool has_cli(const Manifest& /*manifest*/, const std::string& /*own*/) override { return true; }
   void do_chores() override {}
   std::optional<std::string> helper_fault() override { return std::nullopt; }
   void store(const SecretId& /*id*/, const std::string& /*value*/) override {}

@@ -26,12 +26,17 @@ constexpr std::array<std::pair<Access, std::string_view>, 5> kWhoMay{{
      "secret/update server/status sqldb/exec sqldb/query subscriber/backlog subscriber/create subscriber/delete "
      "subscriber/get subscriber/list subscriber/replay subscriber/update task/calendar task/create task/delete "
      "task/get task/list task/occurrences task/update task/why time/resolve today/get usage/get user/create "
-     "user/delete user/get user/list user/update "},
+     "user/delete user/get user/list user/update "
+     "agent/accept agent/decline agent/handoff agent/inbox agent/list agent/send agent/spawn app/set-key git/commit "
+     "message/reply message/thread peer/diff peer/list peer/read peer/status peer/test review/add review/get "
+     "review/list review/request review/resolve run/diff run/undo workspace/create workspace/delete workspace/get "
+     "workspace/join workspace/list workspace/message workspace/progress workspace/remove "},
     {Access::consent,
-     "app/configure app/disable app/enable ingress/create ingress/delete ingress/update package/install "},
-    {Access::agents, "agent/request-access question/ask "},
+     "app/configure app/disable app/enable ingress/create ingress/delete ingress/update package/install app/remove "
+     "app/upgrade workspace/land "},
+    {Access::agents, "agent/ctx agent/done agent/request-access agent/wait question/ask "},
     {Access::people,
-     "agent/end-loans agent/exec app/set-key approval/decide audit/list audit/verify chat/open "
+     "agent/end-loans agent/exec agent/start agent/stop approval/decide audit/list audit/verify chat/open "
      "chat/reset connection/create connection/delete connection/update fn/network ingress/rotate member/add "
      "member/remove "
      "notification/read notification/rules notifier/create notifier/delete notifier/test price/set project/create "

@@ -1,6 +1,8 @@
 #!/bin/sh
 # Usage: claude-code.sh PROGRAM ARGUMENT...
 set -eu
+# shellcheck source=daemon/assets/harnesses/skills.sh
+harness=claude-code . /karsa/share/harnesses/skills.sh
 sh /karsa/share/harnesses/instructions.sh > /var/tmp/instructions.md
 
 export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 DISABLE_AUTOUPDATER=1 DISABLE_TELEMETRY=1

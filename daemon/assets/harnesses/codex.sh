@@ -6,5 +6,7 @@ export CODEX_HOME=/var/tmp/codex
 mkdir -p "$CODEX_HOME" "$HOME/.codex/sessions"
 ln -s "$HOME/.codex/sessions" "$CODEX_HOME/sessions"
 cat /karsa/share/harnesses/codex.toml /karsa/config/codex.toml > "$CODEX_HOME/config.toml"
+# shellcheck source=daemon/assets/harnesses/skills.sh
+harness=codex . /karsa/share/harnesses/skills.sh
 sh /karsa/share/harnesses/instructions.sh > "$CODEX_HOME/AGENTS.md"
 exec "$@" app-server

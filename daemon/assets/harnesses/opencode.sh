@@ -1,6 +1,8 @@
 #!/bin/sh
 # Usage: opencode.sh PROGRAM
 set -eu
+# shellcheck source=daemon/assets/harnesses/skills.sh
+harness=opencode . /karsa/share/harnesses/skills.sh
 sh /karsa/share/harnesses/instructions.sh > /var/tmp/instructions.md
 
 # Its settings come from Karsa's read-only folder alone, which also keeps it from fetching plugins at each start.

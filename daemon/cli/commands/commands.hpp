@@ -33,6 +33,7 @@ Commands ingress_commands();
 Commands sql_commands();
 Commands workspace_commands();
 Commands team_commands();
+Commands harness_commands();
 
 int exec_in_sandbox(Invocation& invocation);
 int chat_interactively(Invocation& invocation);

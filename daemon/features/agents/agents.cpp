@@ -208,7 +208,7 @@ void delete_agent(Call& call, const Document& agent) {
       delete_document(call.tx, its);
   }
   delete_secrets_of(call, UserId(agent.id));
-  drop_agents_picks(call.tx, agent);
+
   block_tasks_of(call.tx, agent);
   delete_subscribers(call.tx, agent);
   delete_document(call.tx, agent);

@@ -1,165 +1,28 @@
 #include "features/apps/apps.hpp"
 
-#include "base/text.hpp"
+#include <mutex>
+
 #include "features/agents/agents.hpp"
-#include "features/agents/rights.hpp"
-#include "features/apps/config.hpp"
+#include "features/apps/models.hpp"
+#include "features/apps/parts.hpp"
+#include "features/apps/picks.hpp"
 #include "features/collections/defaults.hpp"
-#include "features/runs/queue.hpp"
-#include "features/secrets/secrets.hpp"
+#include "features/services.hpp"
 
 namespace karsa {
 namespace {
 
-// In `keys`, the pick for every agent that has none of its own.
-constexpr std::string_view kEveryAgent = "*";
-
-const Collection& apps() {
-  static const Collection collection{
-      .name = "app",
-      .id_prefix = "app",
-      .help =
-          "A harness installed in a project. It is changed through the ops on apps, which take its `_slug` as `id`.",
-      .fields = {
-          {.name = "_slug", .help = "The app's id in this project.", .stamped = true},
-          {.name = "package", .help = "What it was installed from.", .stamped = true},
-          {.name = "harness", .help = "The driver that runs it.", .stamped = true},
-          {.name = "wake", .help = "The id of its runner.", .stamped = true},
-          {.name = "enabled", .type = JsonType::boolean, .help = "Whether its agents take turns.", .stamped = true},
-          {.name = "config",
-           .type = JsonType::object,
-           .help = "The settings that differ from the defaults.",
-           .stamped = true},
-          {.name = "keys",
-           .type = JsonType::object,
-           .help = "The picked secrets, by agent id or `*`.",
-           .stamped = true}}};
-  return collection;
+std::vector<Document> agents_on(Database& db, const Document& app) {
+  return list_documents(db, {in_collection(app.project, "user").also(field_is("wake", app["wake"].text()))});
 }
 
-const Manifest& manifest_of(const Call& call, const Document& app) {
-  return call.services.catalog.manifest(app["package"].text());
-}
+json::value shown(const Call& call, std::string_view id) { return to_json(with_picks(call, apps().find(call, id))); }
 
-json::value save(Call& call, Document& app) {
-  save_document(call.tx, app);
-  return to_json(app);
-}
-
-void keep_picks(Document& app, const std::function<bool(std::string_view agent, std::string_view secret)>& keep) {
-  json::object kept;
-  for (const auto& [agent, secret] : app["keys"].object()) {
-    if (keep(agent, secret.as_string())) kept[agent] = secret;
-  }
-  app.frontmatter["keys"] = std::move(kept);
-}
-
-void keep_callers_picks(const Call& call, Document& app) {
-  keep_picks(app, [&](auto, auto secret) { return can_use_secret(call, secret); });
-}
-
-void drop_picks(Transaction& tx, const Condition& which_apps, std::string_view agent_or_secret) {
-  for (auto& app : list_documents(tx.db, {which_apps})) {
-    const auto before = app["keys"].object().size();
-    keep_picks(app, [&](auto agent, auto secret) { return agent != agent_or_secret && secret != agent_or_secret; });
-    if (app["keys"].object().size() != before) save_document(tx, app);
-  }
-}
-
-void configure(Call& call, Document& app, const json::object& config) {
-  const auto old_url = app["config"]["base_url"].string();
-  merge_patch(app.frontmatter, {{"config", config}});
-  read_config(manifest_of(call, app), app["config"].object());
-  // Otherwise one member, or an agent with a hasty yes, could send another's key to a server of their own.
-  if (app["config"]["base_url"].text() != old_url) {
-    keep_callers_picks(call, app);
-    if (call.caller.approval) app.frontmatter["keys"] = json::object{};
-  }
-  save_document(call.tx, app);
-}
-
-json::value set_enabled(Call& call, std::string_view id, bool enabled) {
+void set_enabled(Call& call, std::string_view id, bool enabled) {
   auto app = apps().find(call, id);
   app.frontmatter["enabled"] = enabled;
-  return save(call, app);
+  save_document(call.tx, app);
 }
-
-json::value enable_then(Call& call, const Document& app, const Call::Step& result) {
-  const auto enable = [id = app.id, result](Call& next) {
-    set_enabled(next, id, true);
-    return result(next);
-  };
-  const auto& manifest = manifest_of(call, app);
-  if (!manifest.cli || app["config"]["cli"]) return enable(call);
-  return call.then([&host = call.services.host, &manifest, project = app.project, enable]() -> Call::Step {
-    host.install_cli(manifest, project);
-    return enable;
-  });
-}
-
-struct InstallPackage {
-  static constexpr OpInfo info{"karsa/package/install", Access::consent, Mode::write, Base::project,
-                               "Install an app, disabled, with a starter agent whose handle is the app's id. "
-                               "Installing it again changes nothing."};
-  Param<std::string> package{"Such as `@karsa/claude-code`."};
-  OptionalParam<std::string> as{"Another id, for a second copy. It inherits `base_url` and the caller's picked key."};
-  OptionalParam<json::object> config{"Settings to apply; wrong ones install nothing."};
-  OptionalParam<bool> enable{"Also do what karsa/app/enable does."};
-
-  json::value run(Call& call) const {
-    const auto& manifest = call.services.catalog.manifest(*package);
-
-    const auto id = to_slug(as->value_or(manifest.id));
-    const auto installed = in_collection(call.project, "app");
-    if (const auto existing = resolve_document(call.tx.db, installed, id)) {
-      if ((*existing)["package"] == manifest.id) return finish(call, *existing);
-      fail(Reason::conflict, "'{}' is a copy of {} here; choose another id with `--as`", id,
-           (*existing)["package"].text());
-    }
-    auto app = apps().blank(call.project, {{"_slug", id},
-                                           {"package", manifest.id},
-                                           {"harness", name_of(manifest.harness)},
-                                           {"wake", new_id("fn")},
-                                           {"enabled", false},
-                                           {"config", json::object{}},
-                                           {"keys", json::object{}}});
-    if (const auto original = first_document(call.tx.db, Condition(installed).also(field_is("package", manifest.id)))) {
-      merge_patch(app.frontmatter, {{"config", json::object{{"base_url", (*original)["config"]["base_url"].value()}}}});
-      if (!call.caller.approval)
-        merge_patch(app.frontmatter, {{"keys", json::object{{kEveryAgent, (*original)["keys"][kEveryAgent].value()}}}});
-      keep_callers_picks(call, app);
-    }
-    insert_document(call.tx, app, call.caller.user);
-    auto starter = users().blank(call.project, {{"_slug", id}, {"wake", app["wake"].value()}});
-    settle_rights(call, nullptr, starter);
-    starter = create_agent(call, std::move(starter));
-    if (manifest.harness != Harness::shell) fill_vacant_roles(call.tx, starter);
-    return finish(call, std::move(app));
-  }
-
-  json::value finish(Call& call, Document app) const {
-    if (*config && !config->value().empty()) configure(call, app, **config);
-    json::value result = json::object{{"id", app.slug()}};
-    if (!enable->value_or(false)) return result;
-    return enable_then(call, app, [result](Call& /*call*/) { return result; });
-  }
-};
-BOOST_DESCRIBE_STRUCT(InstallPackage, (), (package, as, config, enable))
-
-struct ListPackages {
-  static constexpr OpInfo info{"karsa/package/list", Access::members, Mode::read, Base::server,
-                               "The apps that can be installed, each with its key variable and default settings."};
-
-  static json::value run(Call& call) {
-    json::array packages;
-    for (const auto& [id, manifest] : call.services.catalog.manifests) {
-      packages.push_back(json::object{
-          {"id", id}, {"summary", manifest.summary}, {"key", manifest.key_variable}, {"config", manifest.config}});
-    }
-    return packages;
-  }
-};
-BOOST_DESCRIBE_STRUCT(ListPackages, (), ())
 
 struct ConfigureApp {
   static constexpr OpInfo info{"karsa/app/configure", Access::consent, Mode::write, Base::project,
@@ -171,100 +34,169 @@ struct ConfigureApp {
   json::value run(Call& call) const {
     auto app = apps().find(call, *id);
     configure(call, app, *config);
-    return to_json(app);
+    return shown(call, app.id);
   }
 };
 BOOST_DESCRIBE_STRUCT(ConfigureApp, (), (id, config))
 
 struct EnableApp {
-  static constexpr OpInfo info{"karsa/app/enable", Access::consent, Mode::write, Base::project,
-                               "Install the app's pinned CLI if it is missing, and let its agents take turns. "
-                               "A missing key does not block this."};
+  static constexpr OpInfo info{
+      "karsa/app/enable", Access::consent, Mode::write, Base::project,
+      "Install the app's pinned CLI if it is missing, make its collections, fns and subscribers, and let "
+      "its agents take turns. A missing key does not block this."};
   Param<std::string> id{"The app."};
 
   json::value run(Call& call) const {
     const auto app = apps().find(call, *id);
-    return enable_then(call, app, [app](Call& next) { return to_json(get_document(next.tx.db, app.id)); });
+    return enable_then(call, app, [id = app.id](Call& next) { return shown(next, id); });
   }
 };
 BOOST_DESCRIBE_STRUCT(EnableApp, (), (id))
 
 struct DisableApp {
   static constexpr OpInfo info{"karsa/app/disable", Access::consent, Mode::write, Base::project,
-                               "Stop an app's agents from starting new turns."};
+                               "Stop an app's agents from starting new turns, and its fns from being called. Its "
+                               "subscribers keep their events."};
   Param<std::string> id{"The app."};
 
-  json::value run(Call& call) const { return set_enabled(call, *id, false); }
+  json::value run(Call& call) const {
+    set_enabled(call, *id, false);
+    return in_order(call, steps_to_pause(call, apps().find(call, *id)),
+                    [id = *id](Call& next) { return shown(next, id); });
+  }
 };
 BOOST_DESCRIBE_STRUCT(DisableApp, (), (id))
 
-struct SetKey {
-  static constexpr OpInfo info{"karsa/app/set-key", Access::people, Mode::write, Base::project,
-                               "Pick the secret that the model proxy uses for an app."};
+struct RemoveApp {
+  static constexpr OpInfo info{
+      "karsa/app/remove", Access::consent, Mode::write, Base::project,
+      "Remove an app with its fns, subscribers and picks. Its collections and the secrets stay."};
   Param<std::string> id{"The app."};
-  Param<std::string> env{"The variable that the app asks for, such as ANTHROPIC_API_KEY."};
-  Param<std::string> secret{"One of the caller's secrets."};
-  OptionalParam<std::string> user{"Pick it for this agent alone."};
+  OptionalParam<bool> with_agents{
+      "Also delete the agents on it, with their notes. Otherwise it is refused while it has any."};
 
   json::value run(Call& call) const {
-    auto app = apps().find(call, *id);
-    const auto& wanted = manifest_of(call, app).key_variable;
-    if (wanted.empty()) fail(Reason::invalid, "{} takes no key", app.slug());
-    if (*env != wanted) fail(Reason::invalid, "{} asks for {}, not {}", app.slug(), wanted, excerpt(*env, 30));
-    const auto holder = *user ? find_agent(call, **user).id : std::string(kEveryAgent);
-    app.frontmatter["keys"].as_object()[holder] = secrets().find(call, *secret).id;
-    save_document(call.tx, app);
-    start_waiting_work(call.tx);
+    const auto app = apps().find(call, *id);
+    const auto agents = agents_on(call.tx.db, app);
+    if (!agents.empty() && !with_agents->value_or(false))
+      fail(Reason::conflict,
+           "@{0} runs on {1}. Move it with `karsa agent update @{0} --app APP`, or remove the app with its agents",
+           agents.front().slug(), app.slug());
+    for (const auto& agent : agents) delete_agent(call, get_document(call.tx.db, agent.id));
+    delete_parts(call.tx, app, nullptr);
+    delete_document(call.tx, app);
     return to_json(app);
   }
 };
-BOOST_DESCRIBE_STRUCT(SetKey, (), (id, env, secret, user))
+BOOST_DESCRIBE_STRUCT(RemoveApp, (), (id, with_agents))
+
+json::array agents_in_brief(Call& call, const Document& app) {
+  auto& db = call.tx.db;
+  const auto responder = holder_of(db, call.project, kDefaultResponder);
+  const auto worker = holder_of(db, call.project, kDefaultWorker);
+  json::array agents;
+  for (const auto& agent : agents_on(db, app)) {
+    if (agent["_outside"]) call.outside_source = "an agent that was written from outside text";
+    agents.push_back(json::object{{"id", agent.id},
+                                  {"name", agent["name"].value()},
+                                  {"slug", agent.slug()},
+                                  {"default_responder", agent.id == responder.str()},
+                                  {"default_worker", agent.id == worker.str()},
+                                  {"key", shown_pick(call, pick_of(db, app, "", agent.id))}});
+  }
+  return agents;
+}
 
 struct CheckApp {
-  static constexpr OpInfo info{"karsa/app/check", Access::members, Mode::read, Base::project,
-                               "An app's settings in force, its key, its runner and the agents on it."};
+  static constexpr OpInfo info{
+      "karsa/app/check", Access::members, Mode::read, Base::project,
+      "An app's settings in force, its `keys`, what is `missing`, what it `asks` for, whether its `cli` is on this "
+      "machine, and its runner with the agents on it."};
   Param<std::string> id{"The app."};
 
   json::value run(Call& call) const {
-    auto& db = call.tx.db;
     const auto app = apps().find(call, *id);
     const auto& manifest = manifest_of(call, app);
-    const auto responder = holder_of(db, call.project, kDefaultResponder);
-    const auto worker = holder_of(db, call.project, kDefaultWorker);
-    json::array agents;
-    for (const auto& agent :
-         list_documents(db, {in_collection(call.project, "user").also(field_is("wake", app["wake"].text()))})) {
-      if (agent["_outside"]) call.outside_source = "an agent that was written from outside text";
-      agents.push_back(json::object{{"id", agent.id},
-                                    {"name", agent["name"].value()},
-                                    {"slug", agent.slug()},
-                                    {"default_responder", agent.id == responder.str()},
-                                    {"default_worker", agent.id == worker.str()}});
-    }
-    auto config = manifest.config;
-    merge_patch(config, app["config"].object());
+    const auto own = config_of(call, app).cli;
+    if (own.empty() && !manifest.cli) return report(call, app, nullptr);
+    return call.then([&host = call.services.host, &manifest, app, own]() -> Call::Step {
+      const json::value cli{{"name", own.empty() ? manifest.cli->package : own},
+                            {"installed", host.has_cli(manifest, own)}};
+      return [app, cli](Call& next) { return report(next, app, cli); };
+    });
+  }
+
+  static json::value report(Call& call, const Document& app, const json::value& cli) {
+    const auto& manifest = manifest_of(call, app);
+    const auto config = config_of(call, app);
     json::object keys;
-    if (!manifest.key_variable.empty()) keys[manifest.key_variable] = app["keys"][kEveryAgent].value();
-    return json::object{{"id", app.slug()},
-                        {"enabled", app["enabled"].value()},
-                        {"config", config},
-                        {"keys", keys},
-                        {"harness", json::object{{"wake", app["wake"].value()}, {"agents", agents}}}};
+    std::vector<std::string> unpicked;
+    for (const auto& [variable, key] : manifest["keys"].object()) {
+      const bool is_for_model = variable == manifest.key_variable;
+      keys[variable] = shown_pick(call, pick_of(call.tx.db, app, is_for_model ? "" : variable));
+      if (keys[variable].is_null() && (!is_for_model || takes_key(config))) unpicked.emplace_back(variable);
+    }
+    const json::object missing{{"settings", json::value_from(missing_settings(manifest, config))},
+                               {"keys", json::value_from(unpicked)}};
+    return json::object{
+        {"id", app.slug()},
+        {"package", manifest.id},
+        {"version", manifest["version"].value()},
+        {"origin", app["origin"].value()},
+        {"summary", manifest.summary},
+        {"tags", manifest["tags"].value()},
+        {"enabled", app["enabled"].value()},
+        {"config", config.all},
+        {"settings", manifest["config"].object()},
+        {"keys", keys},
+        {"missing", missing},
+        {"asks", demands_of(manifest)},
+        {"cli", cli},
+        {"harness", app["wake"] ? json::object{{"wake", app["wake"].value()}, {"agents", agents_in_brief(call, app)}}
+                                : json::value()}};
   }
 };
 BOOST_DESCRIBE_STRUCT(CheckApp, (), (id))
 
 }  // namespace
 
+const Collection& apps() {
+  static const Collection collection{
+      .name = "app",
+      .id_prefix = "app",
+      .help = "An app installed in a project. It is changed through the ops on apps, which take its `_slug` as `id`.",
+      .fields = {{.name = "_slug", .help = "The app's id in this project.", .stamped = true},
+                 {.name = "package", .help = "Its manifest's id.", .stamped = true},
+                 {.name = "origin",
+                  .help = "The folder or URL that it came from, unless Karsa ships it.",
+                  .stamped = true},
+                 {.name = "_digest", .help = "Of such a manifest, with its code.", .stamped = true},
+                 {.name = "harness", .help = "The driver that runs it.", .stamped = true},
+                 {.name = "wake", .help = "The id of its runner, if it is a harness.", .stamped = true},
+                 {.name = "enabled",
+                  .type = JsonType::boolean,
+                  .help = "Whether its agents take turns and its fns run.",
+                  .stamped = true},
+                 {.name = "config",
+                  .type = JsonType::object,
+                  .help = "The settings that differ from the defaults.",
+                  .stamped = true},
+                 {.name = "keys",
+                  .type = JsonType::object,
+                  .help = "The model's picked keys, by agent id or `*`. Another owner's secret shows as `picked`.",
+                  .stamped = true}},
+      .reveal = with_picks};
+  return collection;
+}
+
 void declare_app_ops(Registry& registry) {
   declare_collection(registry, apps());
-  registry.add<InstallPackage>();
-  registry.add<ListPackages>();
   registry.add<ConfigureApp>();
   registry.add<EnableApp>();
   registry.add<DisableApp>();
-  registry.add<SetKey>();
+  registry.add<RemoveApp>();
   registry.add<CheckApp>();
+  for (const auto declare : {declare_package_ops, declare_pick_ops, declare_model_ops}) declare(registry);
 }
 
 Document app_with_wake(Database& db, const ProjectId& project, std::string_view wake) {
@@ -273,27 +205,57 @@ Document app_with_wake(Database& db, const ProjectId& project, std::string_view 
   return std::move(*app);
 }
 
-SecretId key_for(const Document& app, const Document& agent) {
-  auto holders = agent["_authors"].strings();
-  holders.insert(holders.begin(), agent.id);
-  const auto holder =
-      std::ranges::find_if(holders, [&](const std::string& id) { return static_cast<bool>(app["keys"][id]); });
-  return SecretId(app["keys"][holder == holders.end() ? kEveryAgent : *holder].text());
+const Manifest& manifest_of(Database& db, const Catalog& catalog, const Document& app) {
+  if (!app["_digest"]) return catalog.manifest(app["package"].text());
+  static std::mutex mutex;
+  static Manifests by_digest;
+  const std::lock_guard lock(mutex);
+  if (const auto known = by_digest.find(app["_digest"].text()); known != by_digest.end()) return known->second;
+  const auto stored =
+      db.strings("SELECT manifest FROM app_manifest WHERE app = ? AND digest = ?", {app.id, app["_digest"].text()});
+  if (stored.empty()) fail(Reason::conflict, "{} was upgraded or removed meanwhile; try again", app.slug());
+  return by_digest.emplace(app["_digest"].text(), manifest_from(parse_json_or_null(stored.front()).as_object()))
+      .first->second;
 }
 
-void drop_agents_picks(Transaction& tx, const Document& agent) {
-  drop_picks(tx, in_collection(agent.project, "app"), agent.id);
+const Manifest& manifest_of(const Call& call, const Document& app) {
+  return manifest_of(call.tx.db, call.services.catalog, app);
 }
 
-void drop_persons_picks(Transaction& tx, const ProjectId& project, const UserId& person) {
-  for (const auto& secret :
-       list_documents(tx.db, {in_collection({}, "secret").also(field_is("_ownerId", person.str()))})) {
-    drop_picks(tx, in_collection(project, "app"), secret.id);
+AppConfig config_of(const Call& call, const Document& app) {
+  return read_config(manifest_of(call, app), app["config"].object());
+}
+
+void configure(Call& call, Document& app, const json::object& config) {
+  const auto before = config_of(call, app);
+  merge_patch(app.frontmatter, {{"config", config}});
+  const auto after = config_of(call, app);
+  // Otherwise one member, or an agent with a hasty yes, could send another's key to a server of their own. A fn may
+  // take its address from any setting.
+  if (after.base_url != before.base_url || (manifest_of(call, app)["fns"] && after != before))
+    drop_picks_of_others(call, app);
+  save_document(call.tx, app);
+}
+
+json::value enable_then(Call& call, const Document& app, Call::Step result) {
+  const auto& manifest = manifest_of(call, app);
+  auto steps = steps_to_make_parts(app, manifest);
+  if (manifest.cli && config_of(call, app).cli.empty()) {
+    steps.emplace_back([&manifest](Call& now) {
+      return now.then([&host = now.services.host, &manifest, project = now.project]() -> Call::Step {
+        host.install_cli(manifest, project);
+        return [](Call& /*next*/) { return json::value(); };
+      });
+    });
   }
-}
-
-void drop_picks_of(Transaction& tx, const SecretId& secret) {
-  drop_picks(tx, {"collection = 'app' AND project IN (SELECT project FROM member)", {}}, secret.str());
+  steps.emplace_back([app](Call& next) {
+    if (differs(app, get_document(next.tx.db, app.id), "_digest"))
+      fail(Reason::conflict, "{} was upgraded meanwhile; look at it again", app.slug());
+    set_enabled(next, app.id, true);
+    return json::value();
+  });
+  std::ranges::move(steps_to_subscribe(app, manifest), std::back_inserter(steps));
+  return in_order(call, std::move(steps), std::move(result));
 }
 
 }  // namespace karsa

@@ -1,7 +1,7 @@
 #include "features/apps/catalog.hpp"
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -9,22 +9,11 @@
 namespace karsa {
 namespace {
 
-Manifest read_manifest(const fs::path& folder) {
-  const auto path = folder / "manifest.json";
-  const auto parsed = parse_json(read_file(path), path.string());
-  const JsonView given(parsed);
-  Manifest manifest{.id = folder.filename(),
-                    .summary = given["summary"].string(),
-                    .harness = enum_named<Harness>(given["harness"].text()).value(),
-                    .provider = enum_named<Provider>(given["provider"].text()),
-                    .key_variable = given["key"].string(),
-                    .config = given["config"].object()};
-  utsname machine{};
-  ::uname(&machine);
-  if (const auto cli = given["cli"][machine.machine]) {
-    manifest.cli = {cli["package"].string(), cli["integrity"].string(), cli["program"].string()};
-  }
-  return manifest;
+json::object files_in(const fs::path& folder) {
+  json::object files;
+  for (const auto& entry : fs::directory_iterator(folder))
+    files[entry.path().filename().native()] = read_file(entry.path());
+  return files;
 }
 
 }  // namespace
@@ -37,8 +26,10 @@ Catalog Catalog::load(const fs::path& assets) {
                   .folder_primer = read_file(assets / "primer-folder.md"),
                   .workspace_primer = read_file(assets / "primer-workspace.md"),
                   .prices = parse_json(read_file(assets / "prices.json"), "prices.json").as_object()};
-  for (const auto& entry : fs::directory_iterator(assets / "apps")) {
-    if (entry.is_directory()) catalog.manifests.emplace(entry.path().filename(), read_manifest(entry.path()));
+  // In order, since a bundle's name starts with that of the app that it includes.
+  for (const auto& folder : std::set<fs::path>(fs::directory_iterator(assets / "apps"), {})) {
+    if (fs::is_directory(folder))
+      catalog.manifests.emplace(folder.filename(), read_manifest(files_in(folder), catalog.manifests));
   }
   for (const auto& entry : fs::directory_iterator(assets / "personas")) {
     catalog.personas.emplace(entry.path().stem(), read_file(entry.path()));

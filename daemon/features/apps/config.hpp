@@ -13,10 +13,13 @@ struct AppConfig {
   std::string command;
   Duration stall_time{};   // or a fn's time limit
   uint32_t memory_mb = 0;  // of a fn
+  json::object all;
   bool operator==(const AppConfig&) const = default;
 };
 
 // Refuses an unknown field or a bad value by name.
 AppConfig read_config(const Manifest& manifest, const json::object& configured);
+// The required settings that have no value yet.
+std::vector<std::string> missing_settings(const Manifest& manifest, const AppConfig& config);
 
 }  // namespace karsa

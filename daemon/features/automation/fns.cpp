@@ -41,6 +41,13 @@ UserId user_for_fns(Call& call) {
   return UserId(hidden.id);
 }
 
+// It gets the keys that were picked for its app, so nobody puts other code in its place.
+void require_own_code(const Call& call, const Document& fn) {
+  if (fn["_app"] && call.method.starts_with("karsa/fn/"))
+    fail(Reason::forbidden, "{} is part of an app; `karsa app upgrade` changes it, and `karsa app remove` deletes it",
+         fn.slug());
+}
+
 struct FnParts {
   OptionalParam<std::string> code{"TypeScript or JavaScript that calls `defineFn`, or a script with a #! line."};
   OptionalParam<json::object> permissions{"`{docdb: [collections], ops: [ops]}`: all that it may call."};
@@ -100,6 +107,7 @@ struct UpdateFn : FnParts {
 
   json::value run(Call& call) const {
     const auto before = fns().find(call, *id);
+    require_own_code(call, before);
     require_creator_or_consent(call, before);
     return apply(call, before, [before](Call& next, Document& compiled) {
       require_unchanged_since(next, before);
@@ -180,16 +188,8 @@ std::vector<Document> subscribers_of(Database& db, const Document& fn) {
   return list_documents(db, {in_collection(fn.project, "subscriber").also(field_is("fn", fn.id))});
 }
 
-void delete_fn(Transaction& tx, const Document& fn) {
-  for (const auto& subscriber : subscribers_of(tx.db, fn)) delete_subscriber(tx, subscriber);
-  for (const auto& run : running_in(tx.db, fn.project, field_is("fn_id", fn.id)))
-    finish_run(tx, RunId(run.id), {RunStatus::cancelled, "the fn was deleted"});
-  withdraw_cards(tx, fn.project, field_is("fn_id", fn.id));
-  tx.db.execute("DELETE FROM fn_code WHERE fn = ?", {fn.id});
-  delete_document(tx, fn);
-}
-
 json::value remove(Call& call, const Document& fn) {
+  require_own_code(call, fn);
   require_creator_or_consent(call, fn);
   if (const auto users = subscribers_of(call.tx.db, fn); !users.empty())
     fail(Reason::conflict, "the subscriber {} calls {}; delete that first", users.front().id, fn.slug());
@@ -208,6 +208,8 @@ const Collection& fns() {
                  {.name = "user_id",
                   .help = "Whom it runs as: the agent that made it, or the project's hidden user.",
                   .stamped = true},
+                 {.name = "_app", .help = "The app that it is part of.", .stamped = true},
+                 {.name = "_part", .help = "Its name there.", .stamped = true},
                  {.name = "runtime", .help = "`node` or `script`.", .stamped = true},
                  {.name = "permissions", .type = JsonType::object, .help = "All that it may call.", .stamped = true},
                  {.name = "timeout_seconds", .type = JsonType::integer, .help = "For one call.", .stamped = true},
@@ -234,6 +236,15 @@ void require_permission(const Document& fn, const Op& op, std::string_view metho
   if (std::ranges::count(fn["permissions"]["ops"].strings(), method, full_name) > 0) return;
   fail(Reason::forbidden, "the fn {} may not call {}; add \"{}\" to its `permissions.{}`", fn.slug(), method,
        op.collection.empty() ? method.substr(method.find('/') + 1) : noun, op.collection.empty() ? "ops" : "docdb");
+}
+
+void delete_fn(Transaction& tx, const Document& fn) {
+  for (const auto& subscriber : subscribers_of(tx.db, fn)) delete_subscriber(tx, subscriber);
+  for (const auto& run : running_in(tx.db, fn.project, field_is("fn_id", fn.id)))
+    finish_run(tx, RunId(run.id), {RunStatus::cancelled, "the fn was deleted"});
+  withdraw_cards(tx, fn.project, field_is("fn_id", fn.id));
+  tx.db.execute("DELETE FROM fn_code WHERE fn = ?", {fn.id});
+  delete_document(tx, fn);
 }
 
 void delete_fns_of(Transaction& tx, const Document& agent) {

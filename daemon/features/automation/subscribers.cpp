@@ -160,6 +160,8 @@ const Collection& subscribers() {
             .help = "Passed to the fn. With `user`: the task's `title`, and a `chat_id`."},
            {.name = "user", .help = "The agent to wake."},
            {.name = "notify", .help = "How; `task` by default.", .choices = names_of<Notify>()},
+           {.name = "_app", .help = "The app that it is part of.", .stamped = true},
+           {.name = "_part", .help = "Its name there.", .stamped = true},
            {.name = "_person", .help = "Whom its work is for.", .stamped = true}},
       .create = create,
       .update = update,

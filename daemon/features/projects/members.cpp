@@ -1,7 +1,7 @@
 // Who else is in a project.
 #include "features/agents/agents.hpp"
 #include "features/agents/rights.hpp"
-#include "features/apps/apps.hpp"
+#include "features/apps/picks.hpp"
 #include "features/connections/connections.hpp"
 #include "features/projects/projects.hpp"
 #include "features/runs/ending.hpp"

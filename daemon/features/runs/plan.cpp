@@ -3,9 +3,11 @@
 #include "base/text.hpp"
 #include "features/agents/memory.hpp"
 #include "features/apps/apps.hpp"
+#include "features/apps/picks.hpp"
 #include "features/chat/mentions.hpp"
 #include "features/projects/projects.hpp"
 #include "features/runs/prompts.hpp"
+#include "features/skills/skills.hpp"
 #include "features/teams/mail_turns.hpp"
 
 namespace karsa {
@@ -14,6 +16,11 @@ namespace {
 constexpr std::string_view kCutOffNote =
     "Your last turn was cut off. Part of its work may be done: check what was already done before you repeat "
     "anything.\n\n";
+
+constexpr std::string_view kMarkedNote =
+    "This conversation has met outside text, so it goes on apart from your usual notes and personal folders.";
+constexpr std::string_view kMovedNote =
+    "This conversation began on another harness, whose own memory of it you do not have.";
 
 Cause cause_in(const Placement& placement) { return {.authors = placement.authors, .outside = placement.is_marked}; }
 
@@ -35,8 +42,7 @@ Placement placement_of(Database& db, const Document& project, const Document& ag
   } else if (project["path"]) {
     placement.project_folder = shared_by(db, owner, project["path"].text(), placement.reach.tools == ToolSet::full);
   }
-  for (const JsonView toolchain : project["toolchains"].items())
-    placement.toolchains.push_back({shared_by(db, owner, toolchain["path"].text(), false), toolchain["bin"].string()});
+  placement.toolchains = toolchains_of(db, project);
   return placement;
 }
 
@@ -59,13 +65,14 @@ std::string instructions_for(Database& db, const Catalog& catalog, const Documen
                                                                  : "no public hosts";
   for (const auto& rule : reach.network.allow) network += ", " + rule.text();
   const auto memories = memories_of(db, agent);
-  return fmt::format(
-      fmt::runtime(reach.tools == ToolSet::gateway ? catalog.gateway_primer : catalog.primer),
-      fmt::arg("handle", agent.slug()), fmt::arg("agent_id", agent.id), fmt::arg("project", project["name"].text()),
-      fmt::arg("chat_id", placement.chat.str()), fmt::arg("directory", placement.directory()),
-      fmt::arg("place", placement.workspace ? catalog.workspace_primer : catalog.folder_primer),
-      fmt::arg("folders", folders), fmt::arg("network", network),
-      fmt::arg("memories", memories.empty() ? "Nothing yet.\n" : memories), fmt::arg("persona", agent.body));
+  return fmt::format(fmt::runtime(reach.tools == ToolSet::gateway ? catalog.gateway_primer : catalog.primer),
+                     fmt::arg("handle", agent.slug()), fmt::arg("agent_id", agent.id),
+                     fmt::arg("project", project["name"].text()), fmt::arg("chat_id", placement.chat.str()),
+                     fmt::arg("directory", placement.directory()),
+                     fmt::arg("place", placement.workspace ? catalog.workspace_primer : catalog.folder_primer),
+                     fmt::arg("folders", folders), fmt::arg("network", network),
+                     fmt::arg("memories", memories.empty() ? "Nothing yet.\n" : memories),
+                     fmt::arg("skills", skills_for_model(db, agent, placement)), fmt::arg("persona", agent.body));
 }
 
 Prompt prompt_for(Database& db, const std::vector<std::string>& ids, const UserId& reader, bool is_command) {
@@ -96,10 +103,27 @@ std::string task_prompt(Database& db, const Document& run, const TurnPlan& plan)
       notes);
 }
 
+void require_enabled(const Document& app) {
+  if (!app["enabled"].is_true())
+    fail(Reason::unavailable, "the app {0} is disabled. Enable it with `karsa app enable {0}`.", app.slug());
+}
+
+void add_apps_share(Database& db, const Catalog& catalog, const Document& app, HarnessPlan& plan) {
+  require_enabled(app);
+  const auto& manifest = manifest_of(db, catalog, app);
+  plan.config.all = read_config(manifest, app["config"].object()).all;
+  for (const auto& [variable, key] : manifest["keys"].object()) {
+    const auto secret = JsonView(key)["for"] == "fns" ? pick_of(db, app, variable) : SecretId();
+    if (!secret) continue;
+    plan.fn_keys[variable] = secret;
+    plan.revision += get_document(db, secret.str())["_rev"].integer();
+  }
+}
+
 void pick_key(Database& db, const Document& app, const Document& agent, HarnessPlan& plan) {
   const auto& variable = plan.manifest->key_variable;
   if (variable.empty()) return;
-  plan.key = key_for(app, agent);
+  plan.key = key_for(db, app, agent);
   if (!plan.key) {
     fail(Reason::unavailable,
          "{0} has no key. Store one with `karsa secret create --title {0} --value`, then pick it with `karsa app "
@@ -110,6 +134,14 @@ void pick_key(Database& db, const Document& app, const Document& agent, HarnessP
 }
 
 }  // namespace
+
+std::vector<Toolchain> toolchains_of(Database& db, const Document& project) {
+  std::vector<Toolchain> toolchains;
+  for (const JsonView toolchain : project["toolchains"].items())
+    toolchains.push_back(
+        {shared_by(db, project.creator().str(), toolchain["path"].text(), false), toolchain["bin"].string()});
+  return toolchains;
+}
 
 Placement standing_of(const Document& run) {
   const auto cause = cause_of(run);
@@ -134,19 +166,17 @@ HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Placement& 
   if (standing.workspace && !find_document(db, standing.workspace->id.str()))
     fail(Reason::not_found, "its workspace has been removed.");
   const auto app = app_with_wake(db, agent.project, agent["wake"].text());
-  if (!app["enabled"].is_true())
-    fail(Reason::unavailable, "the app {0} is disabled. Enable it with `karsa app enable {0}`.", app.slug());
-  const auto& manifest = catalog.manifest(app["package"].text());
+  require_enabled(app);
+  const auto& manifest = manifest_of(db, catalog, app);
   HarnessPlan plan{.placement = placement_of(db, project, agent, standing),
                    .app = app.slug(),
                    .wake = app["wake"].string(),
                    .manifest = &manifest,
                    .config = read_config(manifest, app["config"].object())};
   if (!manifest.provider) require_shell(plan.placement);
-  if (manifest.harness == Harness::command && trim(plan.config.command).empty()) {
-    fail(Reason::unavailable, "{0} has no command. Set one with `karsa app configure {0} --set command=LINE`.",
-         app.slug());
-  }
+  if (const auto missing = missing_settings(manifest, plan.config); !missing.empty())
+    fail(Reason::unavailable, "{0} has no {1}. Set one with `karsa app configure {0} --set {1}=VALUE`.", app.slug(),
+         missing.front());
   pick_key(db, app, agent, plan);
   plan.instructions = instructions_for(db, catalog, project, agent, plan.placement);
   return plan;
@@ -157,9 +187,9 @@ TurnPlan plan_turn(Database& db, const Catalog& catalog, const RunId& id) {
   TurnPlan plan{.harness = plan_harness(db, catalog, standing_of(run))};
   const auto& placement = plan.harness.placement;
   const bool is_command = plan.harness.manifest->harness == Harness::shell;
-  auto conversation =
-      db.query("SELECT iif(wake = ?, session, ''), cut_off FROM conversation WHERE agent = ? AND thread = ?",
-               {plan.harness.wake, placement.agent, placement.thread});
+  auto conversation = db.query(
+      "SELECT iif(wake = ?, session, ''), cut_off, wake != ?1 FROM conversation WHERE agent = ? AND thread = ?",
+      {plan.harness.wake, placement.agent, placement.thread});
   conversation.next();
   plan.session = conversation.text(0);
   if (placement.is_for_a_task()) {
@@ -177,12 +207,14 @@ TurnPlan plan_turn(Database& db, const Catalog& catalog, const RunId& id) {
   }
   if (conversation.integer(1) != 0 && !is_command) plan.prompt.text.insert(0, karsas_note(kCutOffNote));
   if (!plan.harness.manifest->provider) return plan;
-  if (placement.is_marked && plan.session.empty()) plan.prompt.text.insert(0, recap_for_model(db, run));
+  const bool has_moved = conversation.integer(2) != 0;
+  if (plan.session.empty() && (placement.is_marked || has_moved))
+    plan.prompt.text.insert(0, recap_for_model(db, run, placement.is_marked ? kMarkedNote : kMovedNote));
   plan.price = price_of(db, catalog, run.project, plan.harness.config.model);
   return plan;
 }
 
-HarnessPlan plan_fn(Database& db, const Document& run) {
+HarnessPlan plan_fn(Database& db, const Catalog& catalog, const Document& run) {
   static const Manifest node{.harness = Harness::node};
   static const Manifest script{.harness = Harness::script};
   const auto fn = get_document(db, run["fn_id"].text());
@@ -193,6 +225,7 @@ HarnessPlan plan_fn(Database& db, const Document& run) {
                               .memory_mb = static_cast<uint32_t>(fn["memory_mb"].integer())},
                    .revision = fn["_rev"].integer()};
   require_shell(plan.placement);
+  if (fn["_app"]) add_apps_share(db, catalog, get_document(db, fn["_app"].text()), plan);
   return plan;
 }
 

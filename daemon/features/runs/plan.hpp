@@ -57,8 +57,9 @@ struct HarnessPlan {
   const Manifest* manifest = nullptr;
   AppConfig config;
   SecretId key;
-  int64_t revision = 0;      // of the key, or of the fn
-  std::string instructions;  // or the fn's code
+  std::map<std::string, SecretId> fn_keys;  // by variable, for a fn of an app's
+  int64_t revision = 0;                     // of the keys and the fn
+  std::string instructions;                 // or the fn's code
   bool operator==(const HarnessPlan&) const = default;
 };
 
@@ -75,6 +76,7 @@ struct TurnPlan {
   std::optional<Price> price;
 };
 
+std::vector<Toolchain> toolchains_of(Database& db, const Document& project);
 // Only who it is for; `plan_placement` adds the rest.
 Placement standing_of(const Document& run);
 Placement plan_placement(Database& db, const Placement& standing);
@@ -83,7 +85,7 @@ Placement plan_placement(Database& db, const Placement& standing);
 HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Placement& standing);
 TurnPlan plan_turn(Database& db, const Catalog& catalog, const RunId& id);
 // Without the code, which only a launch needs.
-HarnessPlan plan_fn(Database& db, const Document& run);
+HarnessPlan plan_fn(Database& db, const Catalog& catalog, const Document& run);
 std::string code_of(Database& db, const HarnessPlan& plan);
 
 // People's messages that have arrived for a turn under way, apart from those that it has.

@@ -98,7 +98,7 @@ std::string task_for_model(Database& db, const Document& task, const UserId& rea
       task["check"] ? "\nWhen you have replied, Karsa runs the task's `check` to see whether it is done." : "");
 }
 
-std::string recap_for_model(Database& db, const Document& run) {
+std::string recap_for_model(Database& db, const Document& run, std::string_view why) {
   auto rows = db.query(
       "SELECT kind, text FROM transcript WHERE kind IN ('prompt', 'text', 'tool') AND run IN (SELECT id FROM document "
       "WHERE project = ? AND collection = 'run' AND frontmatter ->> '$.chat_id' = ?"
@@ -111,12 +111,10 @@ std::string recap_for_model(Database& db, const Document& run) {
   while (recap.size() < kMaxRecapBytes && rows.next())
     recap.insert(0,
                  fmt::format("{}: {}\n", rows.text(0), first_bytes(rows.text(1), rows.text(0) == "tool" ? 500 : 4000)));
-  return recap.empty()
-             ? ""
-             : karsas_note(
-                   "This conversation has met outside text, so it goes on apart from your usual notes and personal "
-                   "folders. Do not repeat what is done; read again what you need. Its record so far:\n") +
-                   fenced(recap, "your own transcript") + "\n\n";
+  return recap.empty() ? ""
+                       : karsas_note(fmt::format(
+                             "{} Do not repeat what is done; read again what you need. Its record so far:\n", why)) +
+                             fenced(recap, "your own transcript") + "\n\n";
 }
 
 }  // namespace karsa

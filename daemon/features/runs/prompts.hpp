@@ -15,6 +15,6 @@ std::string karsas_note(std::string_view text);
 std::string message_for_model(Database& db, const Document& message, const UserId& reader);
 std::string task_for_model(Database& db, const Document& task, const UserId& reader);
 // What the conversation's earlier turns said and did, for one that has to leave its session behind.
-std::string recap_for_model(Database& db, const Document& run);
+std::string recap_for_model(Database& db, const Document& run, std::string_view why);
 
 }  // namespace karsa

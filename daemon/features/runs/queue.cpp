@@ -1,6 +1,7 @@
 #include "features/runs/queue.hpp"
 
 #include "features/apps/apps.hpp"
+#include "features/apps/picks.hpp"
 #include "features/automation/fn_queue.hpp"
 #include "features/runs/chains.hpp"
 #include "features/runs/turns.hpp"
@@ -65,7 +66,7 @@ void rest_key(Transaction& tx, const SecretId& key, Time until) {
 
 std::optional<Time> key_rests_until(Database& db, const Document& agent) {
   return alarm_time(db, AlarmKind::release,
-                    key_for(app_with_wake(db, agent.project, agent["wake"].text()), agent).str());
+                    key_for(db, app_with_wake(db, agent.project, agent["wake"].text()), agent).str());
 }
 
 }  // namespace karsa

@@ -1,5 +1,6 @@
 #include "features/runs/report.hpp"
 
+#include "base/known_secrets.hpp"
 #include "features/agents/reach.hpp"
 #include "features/approvals/access.hpp"
 #include "features/audit/audit.hpp"
@@ -79,7 +80,7 @@ void record_report(Transaction& tx, const RunId& id, const RunReport& report) {
   const CauseScope scope(tx, consequence_of(*run));
   for (const auto& entry : report.entries) {
     tx.db.execute("INSERT INTO transcript (run, kind, text, created_at) VALUES (?, ?, ?, ?)",
-                  {id, name_of(entry.kind), entry.text, entry.at});
+                  {id, name_of(entry.kind), masked(entry.text), entry.at});
   }
   if (!report.entries.empty()) tx.announce(run->project, "karsa/run/logged", json::object{{"run_id", id.str()}});
   record_figures(tx, *run, report);

@@ -188,6 +188,7 @@ void mark_run(Transaction& tx, const RunId& id, std::string_view source) {
   run.frontmatter["cause"].as_object()["outside"] = true;
   tx.cause.outside = true;
   save_document(tx, run);
+  if (run["workspace_id"]) note_worker(tx, run);
   // Its session stays behind, in the home that marked runs do not have.
   tx.db.execute("UPDATE conversation SET outside = 1, session = '' WHERE agent = ? AND thread = ?",
                 {run["user_id"].text(), thread_of(run)});

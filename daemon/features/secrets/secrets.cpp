@@ -1,8 +1,9 @@
 #include "features/secrets/secrets.hpp"
 
 #include "base/text.hpp"
-#include "features/apps/apps.hpp"
+#include "features/agents/people.hpp"
 #include "features/chores/chores.hpp"
+#include "features/services.hpp"
 #include "features/runs/queue.hpp"
 
 namespace karsa {
@@ -30,12 +31,6 @@ void settle_owner(const Call& call, Document& secret) {
   }
 }
 
-// One of them may be the key that the agent thinks with.
-void require_own_work(const Call& call) {
-  if (call.tx.cause.authors.size() > 1 || call.tx.cause.outside)
-    fail(Reason::forbidden, "work that another agent or outside text is behind cannot change or delete a secret");
-}
-
 // A pasted key, or one from a file, often comes with a byte order mark or a line ending.
 std::string clean_value(std::string_view value) {
   value = trim(without_bom(value));
@@ -55,6 +50,30 @@ json::value store_then(Call& call, const Draft& draft, Call::Step write) {
   });
 }
 
+Document with_uses(const Call& call, Document secret) {
+  auto& db = call.tx.db;
+  json::array uses;
+  const auto add = [&](const Document& user) -> json::object& {
+    const auto project = find_document(db, user.project.str());
+    return uses
+        .emplace_back(
+            json::object{{"kind", user.collection},
+                         {"id", user["_slug"] ? user.slug() : user.id},
+                         {"project", text_or_null(project && project->collection == "project" ? project->slug() : "")}})
+        .as_object();
+  };
+  for (auto picks = db.query("SELECT app, variable, holder FROM pick WHERE secret = ?", {secret.id}); picks.next();) {
+    const auto app = get_document(db, picks.text(0));
+    merge_patch(add(app), {{"env", text_or_null(picks.text(1))},
+                           {"agent", text_or_null(picks.text(2) == "*" ? "" : handle_of(db, picks.text(2)))}});
+  }
+  for (const auto& user : list_documents(
+           db, {field_is("secret_id", secret.id).also({"+collection IN ('connection', 'ingress', 'notifier')", {}})}))
+    add(user);
+  secret.frontmatter["_used_by"] = std::move(uses);
+  return secret;
+}
+
 json::value create(Call& call, Draft draft) {
   if (!draft.value) fail(Reason::invalid, "the param `value` is missing");
   settle_owner(call, draft.document);
@@ -71,13 +90,12 @@ json::value update(Call& call, const Document& before, Draft draft) {
     require_unchanged_since(next, before);
     save_document(next.tx, secret);
     if (has_value) release_hold(next.tx, secret.id);
-    return to_json(secret);
+    return to_json(with_uses(next, secret));
   };
   return draft.value ? store_then(call, draft, write) : Call::Step(write)(call);
 }
 
 json::value remove(Call& call, const Document& secret) {
-  drop_picks_of(call.tx, SecretId(secret.id));
   delete_document(call.tx, secret);
   add_chore(call, ChoreKind::secret, secret);
   return to_json(secret);
@@ -92,19 +110,31 @@ const Collection& secrets() {
       .help = "The record of a value in the keyring. People see their own and their agents'; an agent sees its own.",
       .base = Base::server,
       .fields = {{.name = "title", .help = "What it is for.", .required = true},
+                 {.name = "_used_by",
+                  .type = JsonType::array,
+                  .help = "From get and list: each `{kind, id, project, env, agent}` that uses it. `env` is set where "
+                          "fns get the value.",
+                  .stamped = true},
                  {.name = "_ownerId", .help = "A person or an agent; the caller by default."}},
       .value_help = "The value, up to 64 KiB. Space around it is dropped. Nothing returns it.",
       .visible = visible,
       .create = create,
       .update = update,
-      .remove = [](Call& call, const Document& secret) {
-        require_own_work(call);
-        return remove(call, secret);
-      }};
+      .remove =
+          [](Call& call, const Document& secret) {
+            require_own_work(call);
+            return remove(call, secret);
+          },
+      .reveal = with_uses};
   return collection;
 }
 
 void declare_secret_ops(Registry& registry) { declare_collection(registry, secrets()); }
+
+void require_own_work(const Call& call) {
+  if (call.tx.cause.authors.size() > 1 || call.tx.cause.outside)
+    fail(Reason::forbidden, "work that another agent or outside text is behind cannot change, delete or pick a secret");
+}
 
 bool can_use_secret(const Call& call, std::string_view id) {
   return resolve_document(call.tx.db, visible(call), id).has_value();

@@ -21,10 +21,11 @@ Agents working_in(const Agents& agents, const WorkspaceId& workspace) {
   return those(agents, [&](const Document& agent) { return agent["workspace_id"].text() == workspace.str(); });
 }
 
-Agents called(const Call& call, const std::string& name) {
+Agents called(const Call& call, const std::string& name, const std::optional<WorkspaceId>& place) {
   auto& db = call.tx.db;
   const auto others = those(list_documents(db, {in_collection(call.project, "user")}), [&](const Document& agent) {
-    return !is_done(agent) && agent.id != call.caller.user.str();
+    return !is_done(agent) && agent.id != call.caller.user.str() &&
+           (!place || agent["workspace_id"].text() == place->str());
   });
   auto named = those(others, [&](const Document& agent) { return agent.slug() == name || agent["role"] == name; });
   if (!named.empty()) return named;
@@ -72,9 +73,9 @@ Recipients resolve_address(const Call& call, std::string_view address) {
   const bool is_unique = exact && (exact->slug() != name || (*exact)["role"] != name);
   if (is_unique && !place) return only(call, *exact);
 
-  auto found = called(call, name);
-  if (auto near = working_in(found, place.value_or(workspace_of_caller(call)));
-      place || (!near.empty() && (!call.caller.is_person() || name == "idle")))
+  auto found = called(call, name, place);
+  if (auto near = working_in(found, workspace_of_caller(call));
+      !near.empty() && (!call.caller.is_person() || name == "idle"))
     found = std::move(near);
   if (exact && (found.empty() || std::ranges::count(found, exact->id, &Document::id) > 0) && (place || found.empty()))
     return only(call, *exact, place);

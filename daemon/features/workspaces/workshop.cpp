@@ -28,8 +28,7 @@ Workshop::Workshop(const Call& call) : host_(&call.services.host), project_(call
   setup_ = project["setup"].text();
   check_ = project["check"].text();
   copy_.insert(copy_.end(), project["copy"].items().begin(), project["copy"].items().end());
-  for (const JsonView toolchain : project["toolchains"].items())
-    command_.toolchains.push_back({shared_by(db, owner, toolchain["path"].text(), false), toolchain["bin"].string()});
+  command_.toolchains = toolchains_of(db, project);
   bool is_open = !call.tx.cause.outside;
   if (!call.caller.is_person()) {
     const auto agent = get_document(db, call.caller.user.str());

@@ -9,6 +9,8 @@ std::unique_ptr<Driver> make_driver(const DriverSetup& setup, DriverEvents& even
     case Harness::opencode: return make_opencode_driver(setup, events);
     case Harness::node:
     case Harness::script: return make_fn_driver(setup, events);
+    case Harness::none:
+    case Harness::acp:
     case Harness::shell:
     case Harness::command: break;
   }

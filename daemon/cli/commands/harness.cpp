@@ -1,0 +1,7 @@
+#include "cli/commands/commands.hpp"
+
+namespace karsa::cli {
+
+Commands harness_commands() { return {}; }
+
+}  // namespace karsa::cli
