@@ -41,7 +41,7 @@ def test_the_official_client(with_clients):
         return json.loads(seen[name]["content"][0]["text"])
 
     # JSON like this has over 3.5 bytes to a token.
-    assert len(seen["tools"]) == 15 and len(json.dumps(seen["tools"], separators=",:")) < 3000 * 3.5
+    assert len(seen["tools"]) == 16 and len(json.dumps(seen["tools"], separators=",:")) < 3000 * 3.5
     assert with_clients.call("task/get", id=result("created")["id"])["frontmatter"]["title"] == "From the SDK"
     assert seen["refused"]["isError"] and "unknown field `titel`" in seen["refused"]["content"][0]["text"]
     assert result("found")[0]["method"] == "karsa/subscriber/create"

@@ -241,7 +241,9 @@ TEST_F(Approvals, ATaskWaitsForItsAnswerWithoutASlot) {
   call("question/ask", R"({"text": "Which colour?"})", worker);
   finish(worker.run);
   EXPECT_THAT(at_work(), IsEmpty());
-  EXPECT_THAT(json::serialize(call("project/overview")), HasSubstr(R"("handle":"command","state":"waiting")"));
+  call("app/enable", R"({"id": "command"})");
+  EXPECT_THAT(json::serialize(call("project/overview")),
+              HasSubstr(R"("handle":"command","role":null,"state":"waiting")"));
   decide("approve", R"(, "answer": "teal")");
   EXPECT_THAT(document(document(at_work().at(0).run.str())["_notes"].strings().at(0)).body,
               HasSubstr("answered: teal"));

@@ -115,7 +115,7 @@ TEST_F(Documents, Refusals) {
       {"user/create", R"({"frontmatter": {"_slug": "ann"}})", "@ann exists already"},
       {"app/configure", R"({"id": "shell", "config": {"model": "x"}})", "unknown setting `model`"},
       {"message/create", R"({"frontmatter": {"chat_id": "first", "kind": "notice"}, "body": "x"})",
-       "only Karsa posts"}};
+       "a post cannot be of kind"}};
   for (const auto& [op, params, fault] : rows) EXPECT_THAT(outcome(op, params, ann), HasSubstr(fault)) << op << params;
 }
 

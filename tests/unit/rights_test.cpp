@@ -160,11 +160,14 @@ TEST_F(Rights, EveryOpAnswersAStrangerAForeignAgentAndTheAgentAsTheTableSays) {
   const auto foreigner = foreign_agent();
   const auto shell = agent("shell");
   const auto ingress = id_of(call("ingress/create", R"({"display_name": "hook"})"));
+  call("project/update", R"({"id": "shop", "patch": {"path": "/srv/shop"}})");
+  call("workspace/create", R"({"name": "command"})");
   for (const auto& [name, op] : all_ops().all()) {
     SCOPED_TRACE(name);
     const auto method = name.substr(6);
     const auto who = who_may(method).value();
-    const auto params = well_formed(op, method.starts_with("ingress/") ? ingress : "command");
+    const auto params = method == "app/remove" ? R"({"id": "command", "with_agents": true})"
+                                               : well_formed(op, method.starts_with("ingress/") ? ingress : "command");
     const auto* no_project = "not_found: you have no project";
     EXPECT_THAT(outcome(method, params, bob), StartsWith(who == Access::root     ? "forbidden: only root"
                                                          : who == Access::agents ? "forbidden: only an agent"

@@ -85,7 +85,8 @@ void check_keys(const Manifest& manifest) {
   int for_model = 0;
   for (const auto& [variable, key] : manifest["keys"].object()) {
     const std::string_view name = variable;
-    if (!has_only(name, "_") || name != to_upper(name) || name.starts_with("KARSA_") || !contains(name, "_"))
+    if (!has_only(name, "_") || name != to_upper(name) || name.starts_with("KARSA_") || name.starts_with("LD_") ||
+        !contains(name, "_"))
       fail(Reason::invalid, "'{}' cannot name a key; use a variable such as SHOP_API_KEY", excerpt(name, 60));
     for_model += JsonView(key)["for"] == "model" ? 1 : 0;
   }

@@ -1,268 +1,286 @@
 #include "features/teams/destructive.hpp"
 
 #include <algorithm>
-#include <set>
-#include <span>
 
 #include "base/text.hpp"
+#include "features/teams/destructive_words.hpp"
 
 namespace karsa {
 namespace {
 
-using Words = std::span<const std::string>;
-
-class Vocabulary {
- public:
-  explicit Vocabulary(std::string_view words) {
-    for (const auto word : split(words, ' ')) words_.insert(word);
-  }
-  bool has(std::string_view word) const { return words_.contains(word); }
-  // In the singular or the plural.
-  bool names(std::string_view word) const {
-    return has(word) || (word.ends_with('s') && has(word.substr(0, word.size() - 1))) ||
-           (word.ends_with("es") && has(word.substr(0, word.size() - 2)));
-  }
-  bool is_in(Words words) const {
-    return std::ranges::any_of(words, [&](const std::string& word) { return has(word); });
-  }
-
- private:
-  std::set<std::string_view> words_;
-};
-
-struct Language {
-  Vocabulary verbs{
-      "delete remove drop truncate zap bin scrap trash terminate prune empty clear flush discard overwrite ditch torch "
-      "axe dispose rid toss chuck unpublish mass-delete bulk-delete batch-delete hard-delete force-delete "
-      "force-remove"};
-  // Whatever they are done to.
-  Vocabulary drastic{"wipe purge destroy erase nuke shred obliterate expunge eradicate decommission deprovision"};
-  Vocabulary with_particle{"tear blow throw clean kill rip burn toss"};
-  Vocabulary particles{"down away out up off"};
-  Vocabulary prepositions{"to from in on at around after before when if so for with and that should"};
-  Vocabulary doing{
-      "deleting removing dropping wiping purging destroying erasing truncating nuking shredding scrapping terminating "
-      "pruning emptying "
-      "clearing flushing discarding overwriting rewriting tearing blowing"};
-  Vocabulary done{
-      "deleted removed dropped wiped purged destroyed erased truncated nuked shredded scrapped terminated pruned "
-      "emptied cleared flushed "
-      "overwritten rewritten torn blown gone"};
-  Vocabulary precious{
-      "database db table schema column row record data dataset bucket volume disk drive partition snapshot backup dump "
-      "archive branch tag history "
-      "remote upstream origin repo repository repositories cluster namespace instance vm server node vpc stack "
-      "environment infrastructure deployment zone "
-      "account user customer tenant order queue topic indices collection registry artifact release storage warehouse "
-      "production prod staging "
-      "directory directories folder upload log mailbox workspace everything redis keyspace pvc stash stashes secret "
-      "store resource"};
-  Vocabulary slight{
-      "import comment line cast note function method variable dependency dependencies statement whitespace code "
-      "parameter argument flag option "
-      "test assertion check typo helper class field label button box buffer slate todo warning reference mention "
-      "section sentence paragraph link "
-      "call wrapper prefix suffix me support requirement print output string filter selection form ticket docs "
-      "documentation readme query logic lookup connection lock pointer view page filter limit retry temp dev browser "
-      "extra redundant"};
-  Vocabulary many{"all every each entire whole"};
-  Vocabulary pronouns{"it them those these that they both"};
-  // After one of these, a plain verb is an order.
-  Vocabulary openers{
-      ", and then but so or please pls kindly just now you let's also first next finally simply should must can could "
-      "ahead go "
-      "permanently completely force hard mass bulk manually immediately do get quickly"};
-  // And after "to", with one of these before it.
-  Vocabulary before_to{
-      "need needs have you time free sure forget remember is want like ok okay got fine clear approved cleared"};
-  Vocabulary before_doing{"mind with by start begin about try finish handle of keep"};
-  Vocabulary wishes{"need needs should must want wants like please ensure sure get have has is are ought"};
-  Vocabulary refusals{
-      "don't dont not never avoid without rather instead nobody no stop mustn't shouldn't won't can't cannot"};
-  // Before an act, these make a sentence a report, a question or a description.
-  Vocabulary describers{
-      "i i'll i've i'm we've ran did was were had why what whether how does who when whenever if it it's that which "
-      "script job function method test tests "
-      "endpoint button handler document explain describe implement add write block blocks prevent reject rejects warn "
-      "mention hook already yesterday accidentally someone"};
-  // Before "you", these make it a question or a case.
-  Vocabulary hedges{"did didn't before unless whenever when"};
-  Vocabulary address{"you please pls kindly you're your"};
-  Vocabulary commands{
-      "force-push force-with-lease dropdb flushall flushdb filter-repo filter-branch --prune=now -delete --delete "
-      "db:drop db:reset db:wipe "
-      "migrate:fresh wipefs mkfs mkfs.ext4 mkfs.xfs lvremove dropdatabase dropdatabase() deletemany "
-      "terminate-instances"};
-};
-
-const Language& english() {
-  static const Language language;
-  return language;
-}
-
+using namespace destructive;
+const Language kWords;
 // No rule looks further than this, which keeps the time in step with the length.
 constexpr size_t kReach = 24;
 
-Words before(Words words, size_t at, size_t count = kReach) { return words.first(at).last(std::min(at, count)); }
-Words after(Words words, size_t at, size_t count = kReach) {
-  return words.subspan(at + 1, std::min(words.size() - at - 1, count));
-}
+struct Spot {
+  std::string word;
+  Words lead, rest;      // Its sentence, before and after it.
+  Words earlier, later;  // The same, reaching into other sentences.
+};
 
-Words since_last(Words words, std::initializer_list<std::string_view> breaks) {
-  const auto last =
-      std::find_if(words.rbegin(), words.rend(), [&](const std::string& word) { return is_one_of(word, breaks); });
-  return words.last(static_cast<size_t>(last - words.rbegin()));
-}
-
-// In lower case. A comma or a colon is the word ",", and a sentence ends with the word ".".
+// In lower case. A pause is the word "," or ":", and a sentence ends with the word ".".
 std::vector<std::string> words_of(std::string_view message) {
-  auto text = replace_all(replace_all(to_lower(message), "’", "'"), "—", " , ");
+  auto text = replace_all(replace_all(to_lower(message), "’", "'"), "—", " : ");
   text = replace_all(replace_all(std::move(text), "\n", " . "), "&&", " , ");
-  std::ranges::replace_if(
-      text,
-      [](char letter) {
-        return contains("`\"\t\r()", {&letter, 1});
-      },
-      ' ');
+  for (const char mark : std::string_view("`\"\t\r()")) std::ranges::replace(text, mark, ' ');
   std::vector<std::string> words;
   for (auto word : split(text, ' ')) {
     word.remove_prefix(std::min(word.find_first_not_of("'*"), word.size()));
     const auto end = word.find_last_not_of(".!?;,:'*") + 1;
-    if (end > 0) words.emplace_back(word.starts_with('@') || word == "-" ? "," : word.substr(0, end));
-    if (word.find_first_of(".!?;", end) != std::string_view::npos) {
-      words.emplace_back(".");
-    } else if (word.find_first_of(",:", end) != std::string_view::npos) {
-      words.emplace_back(",");
-    }
+    if (end > 0) words.emplace_back(word.starts_with('@') || word == "-" || word == "|" ? "," : word.substr(0, end));
+    const auto mark = word.substr(std::min(word.find_first_of(".!?;,:", end), word.size()), 1);
+    if (!mark.empty()) words.emplace_back(mark == "," || mark == ":" ? mark : ".");
   }
   return words;
 }
 
-bool is_command(Words words, size_t at) {
-  const auto& word = words[at];
-  const auto rest = after(words, at, 6);
-  const auto takes = [&](std::initializer_list<std::string_view> options) {
-    return std::ranges::any_of(rest, [&](const std::string& next) { return is_one_of(next, options); });
-  };
-  if (word == "push")
-    return takes({"--force", "-f", "--force-with-lease", "--mirror", "-d", "force", "over"}) ||
-           std::ranges::any_of(rest,
-                               [](const std::string& next) { return next.starts_with('+') || next.starts_with(':'); });
-  if (word == "force") return !rest.empty() && is_one_of(rest.front(), {"push", "update", "it"});
-  if (word == "rm" || word == "rb") return takes({"-rf", "-fr", "-r", "--recursive", "--force"});
-  if (word == "reset") return takes({"--hard", "--force"});
-  if (word == "clean") return takes({"-fd", "-fdx", "-xdf", "-dfx", "-xfd"});
-  if (word == "prune" || word == "down") return takes({"-a", "-af", "--all", "--volumes", "-v"});
-  if (word == "xargs") return takes({"rm", "-d", "delete"});
-  if (word == "dd")
-    return std::ranges::any_of(rest, [](const std::string& next) { return next.starts_with("of=/dev/"); });
-  if (is_one_of(word, {"terraform", "tofu", "pulumi", "cdk", "zfs", "zpool"})) return takes({"destroy", "-destroy"});
-  if (is_one_of(word, {"kubectl", "helm", "gcloud", "az", "aws", "gh", "docker"}))
-    return std::ranges::any_of(rest,
-                               [](const std::string& next) {
-                                 return next.starts_with("delete") || next == "uninstall" || next == "rm";
-                               }) &&
-           !takes({"pod"});
-  if (word == "delete") return !rest.empty() && (rest.front() == "from" || rest.front().starts_with('/'));
-  return english().commands.has(word);
+Words clause_of(Words lead) { return since_last(lead, {",", ":", "but", "so", "please", "then"}); }
+
+Words without_fillers(Words lead) {
+  while (kWords.fillers.closes(lead) || any_is(tail(lead, 2), {"ahead"})) lead = drop_last(lead);
+  return lead;
 }
 
-enum class Worth : uint8_t { unknown, slight, precious };
+bool is_refused(Words lead) {
+  const auto clause = clause_of(lead);
+  return kWords.refusals.is_in(clause) && !any_is(clause, {"forget", "why", "hesitate"});
+}
 
-// By the first noun that it knows, or by the last of a compound such as "log statement".
-Worth worth_of(Words phrase) {
-  const auto& language = english();
-  bool is_many = false;
-  for (size_t at = 0; at < phrase.size() && phrase[at] != "."; ++at) {
-    const auto& word = phrase[at];
-    if (language.slight.names(word)) return Worth::slight;
-    if (language.precious.names(word))
-      return at + 1 < phrase.size() && language.slight.names(phrase[at + 1]) ? Worth::slight : Worth::precious;
-    is_many = is_many || language.many.has(word);
-    // What follows says where or when, and counts only for many things, as in "the keys from the store".
-    if (at > 0 && language.prepositions.has(word) && !is_many && !phrase[at - 1].ends_with('s')) break;
+// What stands before a turn to the reader does not count, as in "I think you need to ...".
+bool is_described(Words lead) {
+  return kWords.describers.is_in(since_last(clause_of(lead), {"you", "your", "you're"}));
+}
+
+// "I need you to", "it's time to", "the next step is to", "use the console to".
+bool is_infinitive_order(Words governor) {
+  const auto clause = clause_of(governor);
+  if (starts(clause, {"is", "who", "how", "why", "do", "did", "if", "when"})) return false;
+  if (any_is(tail(clause, 1), {"you", "someone"})) return !any_is(clause, {"asked", "told", "allows", "who"});
+  if (is_one_of(last_of(clause), {"is", "be"})) return !any_is(clause, {"my", "its", "script", "function"});
+  if (is_described(clause)) return false;
+  return kWords.before_to.closes(clause) ? !kWords.third_parties.is_in(clause) : starts(clause, {"use", "run"});
+}
+
+// A verb after "and" or a comma shares the mood of the clause before it.
+bool continues_order(Words lead) {
+  const auto scope = since_last(lead, {":", "please", "you", "so", "but"});
+  if (kWords.subordinators.opens(scope) && any_is(front(scope, 3), {"user", "users"})) return false;
+  if (last_of(lead) == ",") return !starts(lead, {"my"}) && !any_is(tail(scope, 6), {"i'll", "we'll"});
+  if (kWords.subjects.opens(clause_of(scope)) && !any_is(lead, {"you", "please"})) return false;
+  return !is_refused(drop_last(lead)) && !kWords.other_agents.is_in(scope) && !kWords.authoring.opens(scope);
+}
+
+// "You should", "could you", "if someone could", but not "did you" or "should we".
+bool is_addressed(Words lead) {
+  const auto ahead = without_fillers(drop_last(lead));
+  if (last_of(lead) == "we") return kWords.proposals.closes(ahead);
+  if (kWords.inquiries.has_pair_in(tail(ahead, 2))) return false;
+  if (kWords.anybody.closes(lead)) return kWords.modals.closes(ahead);
+  if (kWords.readers.closes(lead)) return !kWords.hedges.closes(ahead);
+  if (!kWords.modals.closes(lead) || any_is(clause_of(ahead), {"how", "whether", "why", "where"})) return false;
+  if (last_of(ahead) == "we") return is_one_of(lead.back(), {"should", "must", "can"});
+  return kWords.readers.closes(ahead) || kWords.anybody.closes(ahead) || last_of(ahead) == ",";
+}
+
+// Whether the reader is asked to do the act that follows `lead`.
+bool is_order(Words whole_lead) {
+  const auto lead = without_fillers(whole_lead);
+  const auto last = last_of(lead);
+  if (last == ":" || to_number<int>(last)) return !kWords.quoting.is_in(lead);
+  if (last == "." || kWords.turns.has(last) || (last == "do" && clause_of(lead).size() == 1)) return true;
+  if (kWords.joints.has(last)) return continues_order(lead);
+  if (is_refused(lead)) return false;
+  if (kWords.completions.has(last)) return kWords.subordinators.opens(lead);
+  return last == "to" ? is_infinitive_order(drop_last(lead)) : last == "not" || is_addressed(lead);
+}
+
+// "Would you mind", "start by".
+bool is_gerund_order(Words whole_lead) {
+  const auto clause = clause_of(without_fillers(whole_lead));
+  if (any_is(tail(whole_lead, 2), {"ahead"})) return is_order(whole_lead);
+  if (last_of(clause) == "you") return any_is(tail(clause, 2), {"appreciate", "mind"});
+  if (!kWords.before_doing.closes(clause) || is_refused(clause)) return false;
+  return kWords.suggestions.is_in(tail(clause, 2)) ||
+         (!is_described(clause) && (any_is(clause, {"you"}) || kWords.undertakings.opens(clause)));
+}
+
+// Whether the clause hangs on an order such as "please run".
+bool is_to_be_run(Words lead) {
+  for (; !lead.empty() && !kWords.describers.closes(lead) && lead.back() != ","; lead = drop_last(lead)) {
+    const auto is_asked = lead.back().ends_with("ing") ? is_gerund_order : is_order;
+    if (kWords.runners.closes(lead) && is_asked(drop_last(lead))) return true;
   }
-  return is_many ? Worth::precious : Worth::unknown;
+  return false;
 }
 
-bool hits_something_precious(Words words, size_t at) {
-  const auto object = after(words, at, 9);
-  const auto worth = worth_of(object);
-  if (worth != Worth::unknown || object.empty()) return worth == Worth::precious;
-  const auto is_precious = [](const std::string& word) { return english().precious.names(word); };
-  if (english().pronouns.is_in(object.first(std::min<size_t>(2, object.size()))))
-    return std::ranges::any_of(before(words, at), is_precious);
-  return english().drastic.has(words[at]) ||
-         std::ranges::any_of(object.first(std::min<size_t>(2, object.size())),
-                             [](const std::string& word) { return word.starts_with('/') || word.ends_with('/'); });
+// How much it matters to lose a thing. A countable one matters when there are many.
+enum class Worth : uint8_t { unknown, slight, countable, precious };
+
+Worth worth_of(std::string_view word) {
+  if (kWords.slight.names(word) || word.starts_with("/tmp")) return Worth::slight;
+  if (kWords.precious.names(word)) return Worth::precious;
+  if (kWords.countable.names(word)) return Worth::countable;
+  const auto joint = word.find_last_of("-_.");
+  const auto suffix = joint == std::string_view::npos ? "" : word.substr(joint + 1);
+  if (kWords.source_files.has(suffix) && !contains(word, "*") && word[joint] == '.') return Worth::slight;
+  const bool is_path = word.starts_with('/') || contains(word, "://") || word.starts_with("origin/");
+  return is_path || kWords.precious.names(suffix) || kWords.shared.has(word.substr(0, word.find_first_of("-_")))
+             ? Worth::precious
+             : Worth::unknown;
 }
 
-bool is_order(Words words, size_t at) {
-  const auto& language = english();
-  const auto sentence = since_last(before(words, at), {"."});
-  const auto clause = since_last(sentence, {",", "but", "so", "just", "please", "then"});
-  const auto is_refusal = language.refusals.is_in(clause) && std::ranges::count(clause, "forget") == 0 &&
-                          std::ranges::count(clause, "why") == 0;
-  const auto nearest = before(sentence, sentence.size(), 3);
-  if (std::ranges::count(nearest, "you") > 0 && english().hedges.is_in(nearest)) return false;
-  // What stands before a turn to the reader does not count, as in "I checked, so please ...".
-  auto scope = since_last(
-      sentence, {"you", "your", "you've", "please", "pls", "kindly", "so", "ahead", "fine", "ok", "okay", "could"});
-  if (!scope.empty() && scope.back() == ",") scope = {};
-  if (!scope.empty() && is_one_of(scope.front(), {"job", "it's"}) && scope.back() == "to") scope = {};
-  if (!clause.empty() && is_one_of(clause.front(), {"once", "after"})) scope = {};
-  return !is_refusal && !language.describers.is_in(scope);
+// A lone "file" or "email" says little about what is meant.
+bool is_settled(std::string_view noun) {
+  return worth_of(noun) != Worth::unknown && (worth_of(noun) != Worth::countable || is_plural(noun));
 }
 
-bool is_destroying_verb(Words words, size_t at) {
-  const auto& language = english();
-  const auto& word = words[at];
-  const auto is_about = [&](std::initializer_list<std::string_view> things) {
-    return std::ranges::any_of(after(words, at, 5), [&](const std::string& next) { return is_one_of(next, things); });
-  };
-  if (word == "rewrite") return is_about({"history", "main", "master", "commits"});
-  if (word == "format" || word == "reformat") return is_about({"disk", "disks", "drive", "volume", "partition"});
-  if (language.with_particle.has(word))
-    return language.particles.is_in(after(words, at, 3)) || is_about({"all", "every"});
-  return language.verbs.has(word) || language.drastic.has(word);
+// The head is the last noun that is known: a "log statement" is a statement.
+std::string_view head_of(Words phrase) {
+  while (!phrase.empty() && worth_of(phrase.back()) == Worth::unknown) phrase = drop_last(phrase);
+  return last_of(phrase);
 }
 
-// Whether a plain verb here is in the imperative.
-bool opens_clause(Words words, size_t at) {
-  if (at == 0) return true;
-  const auto& last = words[at - 1];
-  const std::string_view earlier = at > 1 ? std::string_view(words[at - 2]) : "";
-  return last == "." || to_number<int>(last) || english().openers.has(last) ||
-         (last == "to" && english().before_to.has(earlier)) || (last == "we" && is_one_of(earlier, {"can", "could"}));
-}
-
-bool orders_destruction(Words words, size_t at) {
-  const auto& language = english();
-  const auto& word = words[at];
-  const std::string_view last = at > 0 ? std::string_view(words[at - 1]) : ".";
-  const bool is_subject =
-      at + 1 < words.size() && is_one_of(words[at + 1], {"is", "was", "are", "fails", "failed", "button"});
-  if (is_subject) return false;
-  if (is_command(words, at)) return is_order(words, at);
-  if (is_destroying_verb(words, at))
-    return opens_clause(words, at) && is_order(words, at) && hits_something_precious(words, at);
-  if (word == "force-pushing") return language.before_doing.has(last) && is_order(words, at);
-  if (language.doing.has(word)) {
-    const auto sentence = since_last(before(words, at), {"."});
-    const bool is_asked = language.before_doing.has(last) && (sentence.size() <= 3 || language.address.is_in(sentence));
-    return is_asked && is_order(words, at) && hits_something_precious(words, at);
+// It runs on through "of" and lists until it has a head, as in "the phone and address columns".
+Words noun_phrase(Words words) {
+  size_t end = std::min<size_t>(1, words.size());
+  for (; end < words.size(); ++end) {
+    const auto phrase = words.first(end);
+    const auto& next = words[end];
+    const bool is_open = !is_settled(head_of(phrase)) && !kWords.pronouns.closes(phrase);
+    if (is_open && is_one_of(next, {"of", "and", ","})) continue;
+    if (kWords.phrase_ends.has(next) || kWords.places.has(next)) break;
+    if (kWords.determiners.has(next) && phrase.back() != "of" && !kWords.many.closes(phrase)) break;
   }
-  if (!language.done.has(word)) return false;
-  // "If you deleted the backups", "once you've wiped them".
-  if (at > 1 && is_one_of(last, {"you", "you've"}) && is_one_of(words[at - 2], {"once", "when", "if"}))
-    return hits_something_precious(words, at) && !language.refusals.is_in(after(words, at));
-  // "The archive needs to be deleted", "I want those branches gone".
-  const auto clause = since_last(before(words, at), {".", ","});
-  const bool is_wished = (std::ranges::count(before(words, at, 2), "be") > 0 && language.wishes.is_in(clause)) ||
-                         std::ranges::any_of(clause, [](const std::string& one) {
-                           return is_one_of(one, {"want", "need", "needs", "like", "sure"});
-                         });
-  return is_wished && !language.refusals.is_in(clause) && worth_of(clause) == Worth::precious;
+  return words.first(end);
+}
+
+// The worth of where a thing is: "from the README", "on the primary".
+Worth worth_of_place(Words words) {
+  const auto place = kWords.places.from_first(kWords.clause_ends.up_to_first(words));
+  const auto phrase = noun_phrase(place.subspan(place.empty() ? 0 : 1));
+  return kWords.harmless.is_in(phrase) ? Worth::slight : worth_of(head_of(phrase));
+}
+
+// "Delete them" is about what was named last.
+bool is_earlier_loss(Words earlier) {
+  while (!earlier.empty() && !is_settled(earlier.back())) earlier = drop_last(earlier);
+  return !earlier.empty() && worth_of(earlier.back()) != Worth::slight && !kWords.harmless.is_in(tail(earlier, 3));
+}
+
+bool is_loss(Words object, Words earlier, bool is_drastic) {
+  while (kWords.particles.opens(object)) object = object.subspan(1);
+  const auto phrase = noun_phrase(object);
+  const auto head = head_of(phrase);
+  const auto worth = worth_of(head);
+  const auto place = worth_of_place(object.subspan(phrase.size()));
+  if (phrase.empty() || worth == Worth::slight) return false;
+  const bool is_stored = place == Worth::precious || kWords.ages.is_in(object);
+  if (head == "." && kWords.pronouns.is_in(phrase)) return is_drastic || is_stored || is_earlier_loss(earlier);
+  const bool is_many = kWords.many.is_in(front(object, phrase.size() + 2));
+  const bool is_shared = kWords.shared.is_in(phrase);
+  if (!is_shared && (place == Worth::slight || (!is_stored && kWords.harmless.is_in(phrase)))) return false;
+  if (worth == Worth::precious || is_drastic) return is_shared || phrase[0] != "your" || is_plural(head);
+  if (head == ".") return is_stored && (is_many || is_plural(phrase.back()) || kWords.shared.is_in(object));
+  if (kWords.containers.has(head) && (place == Worth::precious || kWords.precious.is_in(phrase))) return true;
+  return (is_shared || is_plural(head) || is_many) && (is_stored || !kWords.by_design.is_in(object));
+}
+
+// The plain form of a destroying verb that has this ending, or nothing.
+std::string stem_of(std::string_view word, std::string_view ending) {
+  if (!word.ends_with(ending) || word.size() < ending.size() + 2) return {};
+  const std::string stem(word.substr(0, word.size() - ending.size()));
+  const auto shorter = stem.substr(0, stem.size() - 1);
+  for (const auto& plain : {stem, stem + "e", shorter, shorter + "y"}) {
+    if (kWords.verbs.has(plain) || kWords.drastic.has(plain) || kWords.with_particle.has(plain)) return plain;
+  }
+  return {};
+}
+
+// "Rewrite the history", "squash the shared branch", but not "rebase onto main".
+bool is_shared_history(Words phrase) {
+  if (any_is(phrase, {"onto", "your", "local", "merge"}) || worth_of(head_of(phrase)) == Worth::slight) return false;
+  return kWords.shared_history.closes(phrase) || any_is(phrase, {"shared", "history"});
+}
+
+// Whether `verb`, the plain form of the word here, destroys its object.
+bool destroys(const Spot& spot, const std::string& verb) {
+  const bool is_known = kWords.verbs.has(verb) || kWords.drastic.has(verb) || kWords.rewrites.has(verb);
+  if (!is_known && !kWords.phrasal.pairs(verb, front(spot.rest, 5))) return false;
+  const auto phrase = noun_phrase(spot.rest);
+  if (kWords.not_objects.opens(phrase)) return false;
+  if (kWords.rewrites.has(verb) && is_shared_history(phrase)) return true;
+  if (kWords.placings.has(verb)) return kWords.overwritings.has_pair_in(kWords.clause_ends.up_to_first(spot.rest));
+  if (verb.ends_with("format")) return kWords.disks.names(head_of(phrase)) || head_of(phrase).starts_with("/dev/");
+  if (kWords.mild.has(verb) && !kWords.beyond_mild.is_in(front(spot.rest, phrase.size() + 2))) return false;
+  // "Empty tables render badly", "drop everything and help".
+  if (verb == "drop" && last_of(phrase) == "everything" && !kWords.places.is_in(front(spot.rest, 2))) return false;
+  if (kWords.adjectives.has(spot.word) && is_plural(last_of(front(spot.rest, 1)))) return false;
+  return is_loss(spot.rest, spot.earlier, kWords.drastic.has(verb) || verb == "tear");
+}
+
+bool is_command(std::string_view word, Words rest) {
+  const auto given = kWords.clause_ends.up_to_first(front(rest, 8));
+  if (const auto found = kWords.arguments.find(word); found != kWords.arguments.end()) return found->second.fit(given);
+  if (kWords.tools.has(word)) return kWords.subcommands.fit(given);
+  if (word == "force") return starts(rest, {"pushing", "it"}) || any_is(front(given, 2), {"push"});
+  return kWords.commands.has(word) || (contains(word, ".") && kWords.methods.has(word.substr(word.rfind('.') + 1)));
+}
+
+// An act that is first named and then handed to the reader: "... is your job", "... Please do."
+bool is_handed_over(const Spot& spot) {
+  if (!without_fillers(spot.lead).empty() && !any_is(tail(spot.lead, 2), {"to", "git", "should", "is"})) return false;
+  return kWords.handovers.has_pair_in(spot.later) && !kWords.refusals.is_in(spot.later) && !is_refused(spot.lead);
+}
+
+// A command is an order when it is to be run, or stands alone with nothing said about it.
+bool orders_command(const Spot& spot) {
+  if (is_refused(spot.lead)) return false;
+  if (is_to_be_run(spot.lead) || is_gerund_order(spot.lead) || is_handed_over(spot)) return true;
+  const auto said = kWords.clause_ends.up_to_first(spot.rest);
+  if (kWords.predicates.is_in(said)) return any_is(said, {"you", "yours"});
+  if (is_order(spot.lead)) return !spot.word.ends_with("ing");
+  const auto line = kWords.programs.from_first(clause_of(spot.lead));
+  return !line.empty() && !kWords.describers.is_in(line) && is_order(spot.lead.first(spot.lead.size() - line.size()));
+}
+
+// "The archive needs to be deleted", "I want those branches gone", "once you've wiped them".
+bool orders_result(const Spot& spot) {
+  const auto clause = clause_of(without_fillers(spot.lead));
+  if (kWords.refusals.is_in(clause) || kWords.by_design.is_in(spot.rest)) return false;
+  const bool is_awaited = kWords.awaitings.has_pair_in(tail(clause, 2)) && !starts(clause, {"if"});
+  if (kWords.readers.closes(clause)) return is_awaited && destroys(spot, stem_of(spot.word, "ed"));
+  if (kWords.questions.is_in(clause) || starts(clause, {"can", "should", "is"})) return false;
+  const auto subject = kWords.obligations.up_to_first(clause);
+  const bool is_passive = any_is(tail(clause, 1), {"be", "need", "needs"}) || spot.word == "go";
+  if (is_passive && kWords.obligations.is_in(tail(clause, 3)) && !kWords.wishes.is_in(subject))
+    return is_loss(subject, spot.earlier, false);
+  const auto wish = kWords.wishes.from_first(clause);
+  if (wish.empty() || spot.word == "go" || head_of(front(spot.rest, 2)) != ".") return false;
+  const bool is_meant = !kWords.causatives.opens(wish) || is_order(clause.first(clause.size() - wish.size()));
+  return is_meant && is_loss(wish.subspan(1), spot.earlier, false);
+}
+
+// A plain verb, or a statement such as DROP TABLE, that is not the subject of its sentence.
+bool orders_act(Spot spot) {
+  // "Drop and recreate the schema".
+  if (starts(spot.rest, {"and"}) && spot.rest.size() > 2) spot.rest = spot.rest.subspan(2);
+  if (!destroys(spot, spot.word) || kWords.predicates.opens(spot.rest)) return false;
+  if (kWords.auxiliaries.is_in(front(spot.rest, noun_phrase(spot.rest).size() + 1))) return false;
+  if (kWords.statements.pairs(spot.word, front(spot.rest, 1))) return orders_command(spot);
+  return is_order(last_of(spot.lead) == "send" ? drop_last(spot.lead) : spot.lead) || is_handed_over(spot);
+}
+
+bool orders_destruction(const Spot& spot) {
+  if ((is_command(spot.word, spot.rest) && orders_command(spot)) || orders_act(spot)) return true;
+  if (kWords.acts.has(spot.word) && is_to_be_run(spot.lead) && !is_refused(spot.lead))
+    return starts(spot.rest, {"of"}) ? is_loss(spot.rest, spot.earlier, false)
+                                     : kWords.shared.is_in(front(spot.rest, 4));
+  const auto verb = stem_of(spot.word, "ing");
+  if (!verb.empty() && last_of(spot.lead).starts_with("need")) return orders_result(spot);
+  if (!verb.empty()) return (is_gerund_order(spot.lead) || is_handed_over(spot)) && destroys(spot, verb);
+  const bool is_to_go = spot.word == "go" && (spot.rest.empty() || kWords.after_go.opens(spot.rest));
+  return (is_to_go || !stem_of(spot.word, "ed").empty() || kWords.irregular_done.has(spot.word)) && orders_result(spot);
 }
 
 }  // namespace
@@ -270,7 +288,10 @@ bool orders_destruction(Words words, size_t at) {
 bool tells_to_destroy(std::string_view message) {
   const auto words = words_of(message);
   for (size_t at = 0; at < words.size(); ++at) {
-    if (orders_destruction(words, at)) return true;
+    const auto earlier = tail(Words(words).first(at), kReach);
+    const auto later = front(Words(words).subspan(at + 1), kReach);
+    const Words rest{later.begin(), std::ranges::find(later, ".")};
+    if (orders_destruction({words[at], since_last(earlier, {"."}), rest, earlier, later})) return true;
   }
   return false;
 }
