@@ -29,7 +29,7 @@ def call(method, **params):
 for _ in range(81):
     time.sleep(0.02)
     began = time.time_ns()
-    call("karsa/agent/send", to="@clock", text="Could you look at the lock order in session.c, and tell me what you find?")
+    call("karsa/agent/send", to="@clock", text="Could you look at the lock order in session.c, and tell me of it?")
     print((int(call("karsa/agent/wait")[0]["body"]) - began) / 1e6)
 """
 
@@ -40,11 +40,13 @@ def measure(me):
     cli.parent.mkdir()
     cli.write_text(RECIPIENT)
     cli.chmod(0o755)
-    me.run("app", "install", "claude-code", "--as", "clock", "--set", f"cli={cli}", "--set", f"base_url={Model(KEY).url}")
+    settings = ["--set", f"cli={cli}", "--set", f"base_url={Model(KEY).url}"]
+    me.run("app", "install", "claude-code", "--as", "clock", *settings)
     secret = me.run("secret", "create", "--title", "clock", "--value", input=KEY).stdout.strip()
     me.run("app", "set-key", "clock", "--env", "ANTHROPIC_API_KEY", "--secret", secret)
     times = []
     for _ in range(4):
         times += map(float, me.run("agent", "exec", "@shell", "--", "python3", "-c", SENDER).stdout.split()[1:])
-    report("A send to the start of a warm recipient's turn", median(times), "the target", 5, f"{median(times) / 5:.0%} of it")
+    took = median(times)
+    report("A send to the start of a warm recipient's turn", took, "the target", 5, f"{took / 5:.0%} of it")
     me.run("agent", "delete", "clock", "--yes")

@@ -1,7 +1,4 @@
-"""Snapshots of a 50,000-file repository, beside `git status` of it.
-
-Usage: sudo PYTHONPATH=tests/support tests/support/isolate /usr/bin/python3 -B tests/bench/undo.py
-"""
+"""Snapshots of a 50,000-file repository, beside `git status` of it."""
 
 import os
 import signal
@@ -10,7 +7,7 @@ import time
 from statistics import median
 
 from audit import timed
-from karsa import Client, Instance, User, running, wait_until
+from karsa import Client, running, wait_until
 from measuring import in_turns, report
 
 FOLDERS, FILES_EACH, ROUNDS = 2500, 20, 15
@@ -23,7 +20,8 @@ for folder in range({FOLDERS}):
 """
 
 
-def measure(me):
+def measure(owner):
+    me = Client(owner.instance, owner.user)
     me.add_project(f"python3 -c '{FILL}'; git add -A; git -c gc.auto=0 -c user.name=a -c user.email=a commit -qm a")
     me.install("shell")
     time.sleep(2)
@@ -55,9 +53,3 @@ def measure(me):
     names = "A snapshot", "after 20 edits", "with a cold worker", "The first run, which copies all"
     for name, took in zip(names, [*ours, first]):
         report(name, took, "`git status`", peer, f"{took / peer:.1f}x")
-
-
-if __name__ == "__main__":
-    instance = Instance().start()
-    measure(Client(instance, User.new()))
-    instance.stop()

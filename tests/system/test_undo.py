@@ -4,9 +4,11 @@ import json
 import os
 import pty
 import signal
+import sqlite3
 import stat
 import threading
 import time
+from contextlib import closing
 
 import pytest
 from karsa import RpcError, running, wait_until
@@ -170,6 +172,23 @@ def test_a_workspace_has_snapshots_of_its_own(me):
     assert "only in the folder where it works" in there(f"karsa run undo {at_home}", code=1).stderr
     assert there(f"karsa run undo {run} > /dev/null; git status --porcelain; cat file").stdout == "1\n"
     assert (me.path / "made").exists()
+
+
+def test_old_runs_are_dropped_with_the_content_that_only_they_need(me):
+    edit(me, "echo ancient > file")
+    runs = []
+    for text in ("old", "recent"):
+        me.inside(f"echo {text} > file")
+        runs.append(last_run(me))
+    (archive,) = me.instance.root.glob(f"state/projects/{me.project['id']}/snapshots/**/snapshots.db")
+    with closing(sqlite3.connect(archive, isolation_level=None)) as db:
+        for run, days in zip(runs, (16, 13)):
+            db.execute("UPDATE span SET closed = closed - ? WHERE run = ?", [days * 86400 * 10**9, run.encode()])
+        me.inside("true")
+        assert sorted(db.execute("SELECT bytes FROM chunk")) == [(b"old\n",), (b"recent\n",)]
+    assert "has no snapshot" in me.run("run", "diff", runs[0], code=1).stderr
+    me.run("run", "undo", runs[1])
+    assert (me.path / "file").read_text() == "old\n"
 
 
 def test_a_folder_that_was_replaced_is_followed(me):
