@@ -36,7 +36,7 @@ class Team:
         return {entry["handle"]: entry for entry in self.me.call("agent/list")}
 
     def rest(self):
-        wait_until(lambda: all(entry["state"] not in ("working", "starting") for entry in self.roster().values()), 120)
+        wait_until(lambda: not {"working", "starting"} & {entry["state"] for entry in self.roster().values()}, 120)
 
     def turns(self, handle):
         agent = self.roster()[handle]["id"]
@@ -45,6 +45,9 @@ class Team:
     def prompts(self, handle):
         logs = [self.me.call("run/log", id=run["id"])["entries"] for run in self.turns(handle)]
         return ["\n".join(entry["text"] for entry in log if entry["kind"] == "prompt") for log in logs]
+
+    def status_of(self, task):
+        return self.me.call("task/get", id=task)["frontmatter"]["status"]
 
     def cards(self):
         return self.me.call("approval/list", q="status = 'pending'")

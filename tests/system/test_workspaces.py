@@ -3,10 +3,11 @@
 import json
 import shlex
 import socket
+import tarfile
 import time
 
 import pytest
-from karsa import RpcError, running, wait_until
+from karsa import Client, Instance, RpcError, User, running, wait_until
 
 IDENTITY = "git config user.name Owner; git config user.email owner@example.com"
 
@@ -191,6 +192,55 @@ def test_other_kinds_of_repository(repo, remake):
     assert_sound(repo)
 
 
+@pytest.mark.parametrize(
+    "make, why",
+    [
+        ("git worktree add -q ../odd", "wholly inside"),
+        ("git clone -q --shared . ../odd", "borrows objects"),
+        ("git config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD ../odd", "made whole"),
+    ],
+    ids=["linked", "borrowing", "partial"],
+)
+def test_a_repository_that_is_not_whole_is_refused(repo, make, why):
+    git(repo, f"echo later > b; git commit -qam second; {make}")
+    repo.add_project(folder=repo.path.parent / "odd")
+    assert why in refusal(repo, "workspace", "create", "api")
+    assert trees(repo) == []
+
+
+def test_the_mirror_joins_its_packs_and_keeps_every_object(repo):
+    git(repo, "git commit -q --allow-empty -m second")
+    for number in range(34):
+        git(repo, f"echo {number} > b; git commit -qa --amend -m {number}")
+        create(repo, f"w{number}")
+    packs = repo.instance.root.glob(f"state/projects/{repo.project['id']}/mirror/objects/pack/*.pack")
+    assert len(list(packs)) == 3
+    for number in (0, 1, 17, 32, 33):
+        assert work(repo, f"w{number}", "git fsck --full --no-dangling; git show HEAD:b").stdout == f"{number}\n"
+
+
+def test_a_backup_carries_workspaces_and_no_snapshots(start_own):
+    me = begin(start_own())
+    create(me, "api")
+    work(me, "api", "touch x; karsa commit -m x; echo live > y")
+    run, archive = me.runs()[-1]["id"], me.instance.root / "backup.tgz"
+    assert list(me.instance.root.glob("state/projects/*/snapshots/**/snapshots.db"))
+    Client(me.instance, User("root")).run("backup", archive, input="correct horse battery\n")
+    with tarfile.open(archive) as packed:
+        assert [name for name in packed.getnames() if "snapshots" in name] == []
+    me.instance.stop()
+    me.instance = Instance().start()
+    try:
+        Client(me.instance, User("root")).run("restore", archive, input="correct horse battery\n")
+        assert "has no snapshot" in refusal(me, "run", "diff", run)
+        assert work(me, "api", "git fsck --full --no-dangling; cat y; git add y; git commit -qm y").stdout == "live\n"
+        create(me, "next")
+        me.run("workspace", "land", "api")
+        assert git(me, "git log --format=%s karsa/api").split() == ["y", "x", "first"]
+    finally:
+        me.instance.stop()
+
+
 def test_a_workspace_reaches_neither_a_sibling_nor_the_project(repo):
     create(repo, "one", "two")
     assert work(repo, "one", "ls /workspace").stdout == "one\n"
@@ -296,15 +346,42 @@ def test_commands_get_no_more_network_than_the_agents_whose_code_they_run(repo):
         url = f"http://mock.test:{mock.getsockname()[1]}"
 
         # Where public hosts are open, the proxy gets as far as looking at the address.
-        def is_looked_up():
-            said = repo.json("peer", "test", "api", "--", "curl", "-sm5", url, code=None)["output"]
+        def is_looked_up(name="api"):
+            said = repo.json("peer", "test", name, "--", "curl", "-sm5", url, code=None)["output"]
             assert "mock.test" in said
             return "private" in said
 
         repo.call("user/update", id="shell", patch={"network": {"allow": [url.removeprefix("http://")]}})
         assert is_looked_up()
+        for handle, mode, stays_open in (("free", "auto", True), ("confined", "none", False)):
+            repo.run("agent", "create", handle, "--app", "shell")
+            repo.call("user/update", id=handle, patch={"network": {"mode": mode}})
+            work(repo, "api", "true", agent=f"@{handle}")
+            repo.run("agent", "delete", handle, "--yes")
+            assert is_looked_up() == stays_open
+
+        create(repo, "by-proxy")
+        repo.run("agent", "create", "asker", "--app", "shell")
+        repo.call("user/update", id="asker", patch={"network": {"mode": "none"}})
+        repo.inside("karsa agent send @shell.by-proxy true && karsa agent wait", "@asker")
+        assert not is_looked_up("by-proxy")
+        repo.call("user/update", id="asker", patch={"network": {"mode": "auto"}})
+        assert is_looked_up("by-proxy")
         repo.call("user/update", id="shell", patch={"network": {"mode": "none"}})
-        assert not is_looked_up()
+        assert not is_looked_up("by-proxy")
+
+
+def test_a_model_gets_a_peers_work_and_its_tests_output_as_anothers_text(repo):
+    create(repo, "api")
+    repo.run("agent", "create", "author", "--app", "shell")
+    work(repo, "api", "echo zebra > said", agent="@author")
+    for method, more in (("test", {"command": ["cat", "said"]}), ("read", {"path": "said"}), ("diff", {})):
+        arguments = {"method": f"karsa/peer/{method}", "params": {"workspace": "api", **more}}
+        params = {"name": "call_op", "arguments": arguments}
+        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        reply = repo.inside("curl -s -H content-type:application/json -d @- $KARSA_API_BASE/mcp", input=request)
+        text = json.loads(reply.stdout)["result"]["content"][0]["text"]
+        assert text.startswith("<outside-") and text.index("zebra") < text.index("</outside-")
 
 
 def test_a_peer_test_ends_with_the_run_that_asked(repo):
@@ -324,6 +401,8 @@ def test_removing_never_loses_unlanded_work(repo):
     repo.run("workspace", "remove", "clean")
     for script, undo, named in [
         ("touch new", "rm new", "uncommitted changes to new"),
+        ("git update-index --assume-unchanged b; echo x >> b", "git update-index --no-assume-unchanged b", "to b"),
+        ("git update-index --skip-worktree b; echo x >> b", "git update-index --no-skip-worktree b", "changes to b"),
         ("echo x >> b; git stash -q", "git stash drop", "stash-0"),
         ("git switch -qc side; git commit -q --allow-empty -m s; git switch -q -", "git branch -D side", "on side"),
         ("git switch -qd; git commit -q --allow-empty -m d", "git switch karsa/api", "detached"),

@@ -67,6 +67,9 @@ void recover_runs(Transaction& tx) {
 
 void end_conversations(Transaction& tx, const ChatId& chat, const UserId& agent, std::string_view reason) {
   constexpr std::string_view kWhich = "WHERE thread = ?1 AND ?2 IN ('', agent)";
+  // Held, or an answer to one who asked in this very chat could start what is about to be dropped.
+  tx.db.execute("UPDATE delivery SET hold = ?1 WHERE chat = ?1 AND run IS NULL AND ?2 IN ('', agent)", {chat, agent});
+  forgive(tx, debts_in(tx.db, chat.str(), agent), reason);
   for (const auto& waiting :
        tx.db.strings("SELECT DISTINCT agent FROM delivery WHERE chat = ?1 AND ?2 IN ('', agent)", {chat, agent}))
     drop_waiting(tx, UserId(waiting), chat, reason);
@@ -79,6 +82,9 @@ void end_conversations(Transaction& tx, const ChatId& chat, const UserId& agent,
 
 void drop_persons_work(Transaction& tx, const ProjectId& project, const Document& person) {
   const auto reason = fmt::format("@{} left the project.", person.slug());
+  // Their questions are not answered, which would tell them what the project has done since.
+  tx.db.execute("DELETE FROM mail WHERE sender = ? AND (SELECT project FROM document WHERE id = message) = ?",
+                {person.id, project});
   const auto turns = tx.db.strings(
       "DELETE FROM delivery WHERE EXISTS (SELECT 1 FROM document WHERE id = message AND project = ?"
       " AND frontmatter ->> '$._created_by' = ?) RETURNING run",
@@ -88,6 +94,7 @@ void drop_persons_work(Transaction& tx, const ProjectId& project, const Document
   cancel_tasks(tx, project, field_is("_cause.person", person.id), reason);
   block_tasks_assigned_to(tx, project, person);
   withdraw_cards(tx, project, field_is("cause.person", person.id));
+  close_mailbox(tx, project, UserId(person.id), fmt::format("@{} left the project", person.slug()));
   for (const auto& run : running_in(tx.db, project, field_is("_created_by", person.id)))
     finish_run(tx, RunId(run.id), {RunStatus::cancelled, reason});
 }
@@ -95,7 +102,7 @@ void drop_persons_work(Transaction& tx, const ProjectId& project, const Document
 void drop_agents_work(Transaction& tx, const Document& agent) {
   const auto reason = fmt::format("@{} was deleted", agent.slug());
   withdraw_cards(tx, agent.project, field_is("user_id", agent.id));
-  forgive_debts(tx, agent, reason);
+  close_mailbox(tx, agent.project, UserId(agent.id), reason);
   drop_all_waiting(tx, UserId(agent.id), reason);
   // Ending one run would start its next task, so it has room for none while they end.
   auto closed = agent;

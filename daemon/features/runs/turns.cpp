@@ -41,11 +41,12 @@ void start_turn(Transaction& tx, const Document& agent, const Waiting& first) {
   cause.absorb(agent.frontmatter);
   if (const auto obstacle = is_persons ? std::nullopt : find_obstacle(tx, agent, cause)) {
     if (obstacle->is_for_good) {
-      tx.db.execute(
-          fmt::format("DELETE FROM mail WHERE recipient = ?1 AND message IN (SELECT message FROM delivery WHERE {})",
-                      kAlike),
-          {agent.id, first.chat, first.cause});
-      tx.db.execute(fmt::format("DELETE FROM delivery WHERE {}", kAlike), {agent.id, first.chat, first.cause});
+      // The answers belong to the cancelled chain too, so they unwind it and start no turn.
+      const CauseScope scope(tx, cause);
+      skip_mail(tx, UserId(agent.id), first.chat,
+                tx.db.strings(fmt::format("DELETE FROM delivery WHERE {} RETURNING message", kAlike),
+                              {agent.id, first.chat, first.cause}),
+                "its chain was cancelled");
     } else {
       tx.db.execute(fmt::format("UPDATE delivery SET hold = ?4 WHERE {}", kAlike),
                     {agent.id, first.chat, first.cause, obstacle->hold});

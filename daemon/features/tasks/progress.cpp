@@ -11,6 +11,7 @@
 #include "features/tasks/dependencies.hpp"
 #include "features/tasks/series.hpp"
 #include "features/tasks/task_queue.hpp"
+#include "features/teams/mail.hpp"
 #include "features/teams/mail_turns.hpp"
 #include "features/time/alarms.hpp"
 
@@ -119,6 +120,7 @@ void follow_status(Transaction& tx, const Document& task) {
 
 void forget_work_on(Transaction& tx, const Document& task) {
   tx.db.execute("DELETE FROM loan WHERE thread = ?", {task.id});
+  forgive(tx, debts_in(tx.db, task.id), "the task in which it was read has ended");
   tx.db.execute("UPDATE mail SET thread = '' WHERE thread = ? AND thread != ''", {task.id});
   // One whose turn is still to be closed goes with that.
   tx.db.execute("DELETE FROM conversation WHERE thread = ? AND run IS NULL", {task.id});

@@ -12,6 +12,7 @@
 #include "features/tasks/progress.hpp"
 #include "features/tasks/series.hpp"
 #include "features/teams/places.hpp"
+#include "features/teams/supervision.hpp"
 #include "features/workspaces/workspaces.hpp"
 
 namespace karsa {
@@ -92,6 +93,7 @@ json::value insert(Call& call, Document task) {
 json::value create(Call& call, Draft draft) {
   auto& task = draft.document;
   if (!task["workspace"]) task.set("workspace", text_or_null(workspace_of_caller(call).str()));
+  supervise_task(call, {}, task);
   if (!task["workspace"]) return insert(call, std::move(task));
   // A task that would be refused leaves no workspace behind.
   call.tx.attempt([&] {
@@ -137,6 +139,7 @@ json::value change(Call& call, const Document& before, Document task) {
     return claim(call, before, task);
   require_right(call, before, task);
   settle(call, before, task);
+  supervise_task(call, before, task);
   if (is_running && differs(before, task, "assignee_id") && !differs(before, task, "status"))
     task.frontmatter["status"] = name_of(TaskStatus::ready);
   if (is_running && task["repeat"])
@@ -160,6 +163,7 @@ json::value update(Call& call, const Document& before, Draft draft) {
   if (!draft.document["workspace"] || !differs(before, draft.document, "workspace"))
     return change(call, before, std::move(draft.document));
   require_creator_or_consent(call, before);
+  supervise_task(call, before, draft.document);
   return with_its_workspace(call, std::move(draft.document), [before](Call& next, Document task) {
     require_unchanged_since(next, before);
     return change(next, before, std::move(task));

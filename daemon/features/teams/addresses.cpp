@@ -47,6 +47,8 @@ Recipients only(const Call& call, Document user, const std::optional<WorkspaceId
   if (is_done(user))
     fail(Reason::conflict, "@{} is done, and takes no more messages; `karsa agent spawn` starts another", user.slug());
   auto place = named.value_or(WorkspaceId(user["workspace_id"].text()));
+  // A command runs where its sender works, and not in the owner's checkout.
+  if (!place && runs_commands(call.tx.db, user)) place = workspace_of_caller(call);
   return {call.project, {std::move(user)}, std::move(place)};
 }
 

@@ -44,13 +44,14 @@ Document post(Transaction& tx, const Sender& sender, const Recipients& to, const
 void wake(Transaction& tx, const Document& agent, const Passage& passage) {
   const UserId id(agent.id);
   if (passage.thread.starts_with("task_")) return note_news_for(tx, TaskId(passage.thread), passage.cause.outside);
-  if (!is_listening(own_subscriber(tx.db, agent, Notify::chat))) return;
   // A run that waits for mail gets it, and no second turn starts beside that one.
-  const auto waiting = tx.db.strings("SELECT run FROM mail_waiter WHERE agent = ?1 AND (thread IN ('', ?2) OR ?2 = '')",
-                                     {id, passage.thread});
+  auto holds = tx.db.strings("SELECT run FROM mail_waiter WHERE agent = ?1 AND (thread IN ('', ?2) OR ?2 = '')",
+                             {id, passage.thread});
+  if (const auto subscriber = own_subscriber(tx.db, agent, Notify::chat); !is_listening(subscriber))
+    holds = {subscriber.id};
   deliver(tx, passage.message, id,
           passage.sender.run || passage.letter.kind == MessageKind::answer ? &passage.cause : nullptr,
-          waiting.empty() ? "" : waiting.front());
+          holds.empty() ? "" : holds.front());
 }
 
 void hand_over(Transaction& tx, const Document& user, const Passage& passage) {
@@ -91,10 +92,7 @@ std::optional<Document> conversation_of(Database& db, const Document& asker, std
     return !is_team_chat(*found) || find_document(db, (*found)["user_id"].text()) ? found : std::nullopt;
   const bool goes_on =
       status_of(*found) == TaskStatus::in_progress || status_of(*found) == TaskStatus::ready || (*found)["_waits_for"];
-  return goes_on && (!(*found)["assignee_id"] || (*found)["assignee_id"] == asker.id) &&
-                 find_document(db, (*found)["chat_id"].text())
-             ? found
-             : std::nullopt;
+  return goes_on && (!(*found)["assignee_id"] || (*found)["assignee_id"] == asker.id) ? found : std::nullopt;
 }
 
 Debt debt_in(Database& db, const Rows& row) {
@@ -147,7 +145,8 @@ Document send_back(Transaction& tx, const Sender& sender, const Debt& debt, Lett
   const auto conversation = conversation_of(tx.db, *asker, debt.asked_in);
   ChatId chat(debt.message["chat_id"].text());
   if (conversation) {
-    chat = ChatId(conversation->collection == "chat" ? conversation->id : (*conversation)["chat_id"].text());
+    const ChatId its(conversation->collection == "chat" ? conversation->id : (*conversation)["chat_id"].text());
+    if (find_document(tx.db, its.str())) chat = its;
   } else if (asker->project) {
     chat = team_chat(tx, asker->project, WorkspaceId((*asker)["workspace_id"].text()));
   }
@@ -163,7 +162,10 @@ Document send_back(Transaction& tx, const Sender& sender, const Debt& debt, Lett
 Document answer(Transaction& tx, const Sender& sender, const Debt& debt, std::string text) {
   tx.db.execute("UPDATE mail SET owed = 0 WHERE message = ? AND recipient = ?", {debt.message.id, debt.debtor});
   mark_as_read(tx, debt.debtor, "", MessageId(debt.message.id));
-  return send_back(tx, sender, debt, {.kind = MessageKind::answer, .text = std::move(text)});
+  auto message = send_back(tx, sender, debt, {.kind = MessageKind::answer, .text = std::move(text)});
+  // One that has gone to another agent does not get the answer, but has waited for it.
+  if (debt.asked_in.starts_with("task_")) review_task(tx, TaskId(debt.asked_in));
+  return message;
 }
 
 std::vector<Debt> debts_of(Database& db, const ProjectId& project, const UserId& debtor) {
@@ -182,11 +184,31 @@ std::optional<Debt> find_debt(Database& db, const UserId& debtor, const Document
   return rows.next() ? std::optional(debt_in(db, rows)) : std::nullopt;
 }
 
-void forgive_debts(Transaction& tx, const Document& agent, std::string_view reason) {
-  const UserId id(agent.id);
-  for (const auto& debt : debts_of(tx.db, agent.project, id))
-    answer(tx, {id, std::nullopt, tx.cause}, debt, fmt::format("Not answered: {}.", reason));
-  tx.db.execute("DELETE FROM mail WHERE recipient = ?", {id});
+void forgive(Transaction& tx, const std::vector<Debt>& debts, std::string_view reason) {
+  for (const auto& debt : debts) {
+    // Settling one can have settled the next.
+    if (find_debt(tx.db, debt.debtor, debt.message))
+      answer(tx, {debt.debtor, std::nullopt, tx.cause}, debt, fmt::format("Not answered: {}.", reason));
+  }
+}
+
+std::vector<Debt> debts_in(Database& db, std::string_view thread, const UserId& debtor) {
+  std::vector<Debt> debts;
+  for (auto rows = db.query("SELECT message, recipient, sent_from FROM mail INDEXED BY mail_by_sender WHERE owed AND "
+                            "?2 IN ('', recipient)"
+                            " AND (thread = ?1 OR EXISTS (SELECT 1 FROM document WHERE id = message AND frontmatter "
+                            "->> '$.chat_id' = ?1))"
+                            " ORDER BY seq",
+                            {thread, debtor});
+       rows.next();)
+    debts.push_back(debt_in(db, rows));
+  return debts;
+}
+
+void close_mailbox(Transaction& tx, const ProjectId& project, const UserId& user, std::string_view reason) {
+  forgive(tx, debts_of(tx.db, project, user), reason);
+  tx.db.execute("DELETE FROM mail WHERE recipient = ? AND (SELECT project FROM document WHERE id = message) = ?",
+                {user, project});
 }
 
 std::vector<Document> unread_mail(Database& db, const ProjectId& project, const UserId& reader, std::string_view thread,
@@ -214,7 +236,8 @@ void mark_as_read(Transaction& tx, const UserId& reader, std::string_view thread
 json::value as_sent(Database& db, const Document& message) {
   const auto woken = db.strings(
       "SELECT recipient FROM mail WHERE message = ?1 AND (thread != '' OR EXISTS"
-      " (SELECT 1 FROM delivery WHERE agent = recipient AND delivery.message = ?1))",
+      " (SELECT 1 FROM delivery WHERE agent = recipient AND delivery.message = ?1"
+      " AND (hold IS NULL OR hold IN (SELECT run FROM mail_waiter))))",
       {message.id});
   auto result = to_json(message);
   result.as_object()["woken"] = json::array(woken.begin(), woken.end());

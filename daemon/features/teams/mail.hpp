@@ -48,8 +48,12 @@ Document answer(Transaction& tx, const Sender& sender, const Debt& debt, std::st
 // Oldest first.
 std::vector<Debt> debts_of(Database& db, const ProjectId& project, const UserId& debtor);
 std::optional<Debt> find_debt(Database& db, const UserId& debtor, const Document& message);
-// Whoever waits for the agent learns that no answer will come.
-void forgive_debts(Transaction& tx, const Document& agent, std::string_view reason);
+// Whoever waits for these learns that no answer will come.
+void forgive(Transaction& tx, const std::vector<Debt>& debts, std::string_view reason);
+// Those that were sent to this chat, or read in this chat or task; with an empty `debtor`, everyone's.
+std::vector<Debt> debts_in(Database& db, std::string_view thread, const UserId& debtor = {});
+// For one who leaves the project: its debts are forgiven, and what it has not read is dropped.
+void close_mailbox(Transaction& tx, const ProjectId& project, const UserId& user, std::string_view reason);
 
 // What a conversation may read; with an empty `thread`, all of it.
 std::vector<Document> unread_mail(Database& db, const ProjectId& project, const UserId& reader, std::string_view thread,

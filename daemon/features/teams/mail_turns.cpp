@@ -13,14 +13,13 @@ namespace {
 constexpr int64_t kMaxPerTurn = 20;
 
 // What the agent was asked in this conversation, and has not passed on as a question of its own.
-std::vector<Debt> due_debts(Database& db, const Document& run, bool can_wait) {
-  const UserId agent(run["user_id"].text());
+std::vector<Debt> due_debts(Database& db, const UserId& agent, std::string_view thread, bool can_wait) {
   std::vector<Debt> debts;
   for (const auto& id : db.strings(
            "SELECT message FROM mail AS debt WHERE recipient = ?1 AND owed AND NOT unread AND thread = ?2 AND NOT (?3 "
            "AND EXISTS"
            " (SELECT 1 FROM mail WHERE sender = ?1 AND sent_from = ?2 AND owed AND seq > debt.seq)) ORDER BY seq",
-           {agent, thread_of(run), can_wait}))
+           {agent, thread, can_wait}))
     debts.push_back(find_debt(db, agent, get_document(db, id)).value());
   return debts;
 }
@@ -73,19 +72,27 @@ void close_mail(Transaction& tx, const Document& run, Outcome& outcome) {
   // The conversation goes on, with the same messages.
   if (outcome.status == RunStatus::interrupted && read.empty()) return;
 
-  const bool can_wait = is_completed && !runs_commands(tx.db, get_document(tx.db, agent.str()));
+  const bool is_command = runs_commands(tx.db, get_document(tx.db, agent.str()));
+  const bool can_wait = is_completed && !is_command;
   if (can_wait && waits_for_decision(tx.db, run)) return;
   Sender sender{agent, run, consequence_of(run)};
   sender.cause.add_author(agent);
   const auto words = last_words(run, outcome);
-  for (const auto& debt : due_debts(tx.db, run, can_wait)) {
-    if (is_completed && debt.message["kind"] == name_of(MessageKind::handoff)) continue;
-    if (const auto card = hold_answer(tx, run, debt, words)) {
-      outcome.text = fmt::format("Its answer is held until a person has decided {}.", card);
-    } else {
-      answer(tx, sender, debt, words);
-    }
+  for (const auto& debt : due_debts(tx.db, agent, thread_of(run), can_wait)) {
+    const auto card = hold_answer(tx, run, debt, words);
+    if (card) outcome.text = fmt::format("Its answer is held until a person has decided {}.", card);
+    // No decision wakes a command, and the output of its next is no answer to this one.
+    if (card && !is_command) continue;
+    const bool lapses = is_completed && kind_of(debt.message) == MessageKind::handoff;
+    answer(tx, sender, debt,
+           (lapses ? "Not accepted, so the work is still yours. " : "") + (card ? outcome.text : words));
   }
+}
+
+void skip_mail(Transaction& tx, const UserId& agent, const ChatId& chat, const std::vector<std::string>& messages,
+               std::string_view reason) {
+  for (const auto& message : messages) mark_as_read(tx, agent, chat.str(), MessageId(message));
+  forgive(tx, due_debts(tx.db, agent, chat.str(), true), reason);
 }
 
 void stop_waiting_for_mail(Transaction& tx, const RunId& run) {

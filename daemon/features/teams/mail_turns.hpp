@@ -12,6 +12,9 @@ std::vector<std::string> mail_beside_deliveries(Database& db, const Document& ru
 // Before the turn's deliveries are removed. Its last words answer what it was asked, unless it has itself asked
 // since. Words that a person has to see first are taken out of the outcome.
 void close_mail(Transaction& tx, const Document& run, Outcome& outcome);
+// For a turn that will not take place: what it would have answered is forgiven.
+void skip_mail(Transaction& tx, const UserId& agent, const ChatId& chat, const std::vector<std::string>& messages,
+               std::string_view reason);
 void stop_waiting_for_mail(Transaction& tx, const RunId& run);
 
 // Whether the run's conversation has asked something that is not answered yet.

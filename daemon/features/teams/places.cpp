@@ -4,10 +4,12 @@
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
 #include "features/agents/people.hpp"
+#include "features/agents/reach.hpp"
 #include "features/chat/chats.hpp"
 #include "features/chat/messages.hpp"
 #include "features/runs/ending.hpp"
 #include "features/teams/spawning.hpp"
+#include "features/teams/supervision.hpp"
 #include "features/workspaces/workspaces.hpp"
 
 namespace karsa {
@@ -56,7 +58,9 @@ struct Join {
     auto joining = find_agent(call, *agent);
     // Leaving a workspace would put the owner's checkout in its reach.
     if (joining.id != call.caller.user.str() || !*workspace) require_creator_or_consent(call, joining);
-    joining.set("workspace_id", text_or_null(*workspace ? workspaces().find(call, **workspace).id : ""));
+    const WorkspaceId place(*workspace ? workspaces().find(call, **workspace).id : "");
+    require_leave_to_work_in(call, place);
+    joining.set("workspace_id", text_or_null(place.str()));
     save_document(call.tx, joining);
     return to_json(joining);
   }
@@ -116,6 +120,10 @@ std::vector<Document> agents_in(Database& db, const ProjectId& project, const Wo
   return agents;
 }
 
+bool has_open_network(Database& db, const Document& agent) {
+  return reach_of(db, agent, {}, "").network.mode == NetworkMode::open;
+}
+
 void note_worker(Transaction& tx, const Document& run) {
   auto workspace = find_document(tx.db, run["workspace_id"].text());
   if (!workspace) return;
@@ -124,7 +132,14 @@ void note_worker(Transaction& tx, const Document& run) {
   std::erase(workers, run["user_id"].text());
   workers.push_back(run["user_id"].string());
   workspace->frontmatter["_workers"] = json::array(workers.begin(), workers.end());
-  if (cause_of(run).outside) workspace->frontmatter["_marked"] = true;
+  const auto cause = cause_of(run);
+  if (cause.outside) workspace->frontmatter["_marked"] = true;
+  auto confined = (*workspace)["_confined"].strings();
+  for (const auto& party : parties_of(tx.db, get_document(tx.db, workers.back()), cause)) {
+    std::erase(confined, party.id);
+    if (!has_open_network(tx.db, party)) confined.push_back(party.id);
+  }
+  workspace->set("_confined", confined.empty() ? json::value() : json::array(confined.begin(), confined.end()));
   if (workspace->frontmatter != before) save_document(tx, *workspace);
 }
 
@@ -140,8 +155,6 @@ json::value progress_of(const Call& call, const WorkspaceId& workspace) {
 }
 
 void leave_workspace(Transaction& tx, const Document& workspace) {
-  if (const auto chat = find_team_chat(tx.db, workspace.project, WorkspaceId(workspace.id)))
-    end_conversations(tx, ChatId(chat->id), {}, "its workspace was removed");
   const auto its = [&](std::string_view collection) {
     return list_documents(tx.db,
                           {in_collection(workspace.project, collection).also(field_is("workspace_id", workspace.id))});
@@ -150,6 +163,9 @@ void leave_workspace(Transaction& tx, const Document& workspace) {
     agent.set("workspace_id", nullptr);
     agent["_spawned_by"] ? retire(tx, agent) : save_document(tx, agent);
   }
+  // Last, since whoever hears of a retirement may have asked in this chat.
+  if (const auto chat = find_team_chat(tx.db, workspace.project, WorkspaceId(workspace.id)))
+    end_conversations(tx, ChatId(chat->id), {}, "its workspace was removed");
   for (const auto& comment : its("review")) delete_document(tx, comment);
 }
 

@@ -23,7 +23,8 @@ bool is_team_chat(const Document& chat);
 // Those who belong there or have worked there, and are not done.
 std::vector<Document> agents_in(Database& db, const ProjectId& project, const WorkspaceId& workspace);
 
-// Adds the run's agent to its workspace's `_workers`.
+bool has_open_network(Database& db, const Document& agent);
+// Keeps `_workers`, `_confined` and `_marked` of the run's workspace.
 void note_worker(Transaction& tx, const Document& run);
 // `{text, user_id, by, at}`, or null. An agent without the outside mark is not shown text that was written under it.
 json::value progress_of(const Call& call, const WorkspaceId& workspace);

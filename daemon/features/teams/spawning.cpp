@@ -10,6 +10,7 @@
 #include "features/services.hpp"
 #include "features/teams/addresses.hpp"
 #include "features/teams/places.hpp"
+#include "features/teams/roster.hpp"
 #include "features/teams/supervision.hpp"
 #include "features/workspaces/workspaces.hpp"
 
@@ -18,6 +19,7 @@ namespace {
 
 constexpr int64_t kMaxLive = 8;
 constexpr int64_t kMaxRetired = 50;
+constexpr auto kLongestIdle = std::chrono::hours(1);
 
 Condition spawned_in(const ProjectId& project, bool done) {
   return in_collection(project, "user")
@@ -25,9 +27,34 @@ Condition spawned_in(const ProjectId& project, bool done) {
              json::array(1, done ? 1 : 0)});
 }
 
+std::optional<Document> task_left_to(Database& db, const Document& agent) {
+  return first_document(db, in_collection(agent.project, "task")
+                                .also({field_sql("status") + " IN ('ready', 'blocked')", {}})
+                                .also(field_is("assignee_id", agent.id)));
+}
+
+// A model may give its result as its last words, and never say that it is done.
+bool has_lingered(Transaction& tx, const Roster& roster, const Document& agent) {
+  if (roster.state_of(agent) != AgentState::idle || task_left_to(tx.db, agent)) return false;
+  const auto last =
+      list_documents(tx.db, {.where = in_collection(agent.project, "run").also(field_is("user_id", agent.id)),
+                             .descending = true,
+                             .limit = 1});
+  return (last.empty() ? agent["_created_at"] : last.front()["ended_at"]).text() < to_timestamp(tx.now - kLongestIdle);
+}
+
 void require_room(const Call& call) {
-  if (!call.caller.is_person() && count_documents(call.tx.db, spawned_in(call.project, false)) >= kMaxLive)
-    ask_for_consent(fmt::format("The project has {} live spawned agents already.", kMaxLive));
+  if (call.caller.is_person()) return;
+  auto live = list_documents(call.tx.db, {spawned_in(call.project, false)});
+  auto taken = std::ssize(live);
+  if (taken < kMaxLive) return;
+  const Roster roster(call.tx, call.project);
+  for (auto& agent : live) {
+    if (!has_lingered(call.tx, roster, agent)) continue;
+    retire(call.tx, agent);
+    if (--taken < kMaxLive) return;
+  }
+  ask_for_consent(fmt::format("The project has {} live spawned agents already.", kMaxLive));
 }
 
 // Each has an OS user and a folder, and a project has room for only so many agents.
@@ -82,12 +109,9 @@ struct Spawn {
     require_room(call);
     const auto agent = draft(call);
     const auto text = letter_text(*task);
-    auto place = workspace_of_caller(call);
-    if (*branch) {
-      const auto existing = resolve_document(call.tx.db, in_collection(call.project, "workspace"), workspace_named());
-      place = WorkspaceId(existing ? existing->id : "ws_new");
-    }
+    const auto place = *branch ? workspace_to_be(call, workspace_named()) : workspace_of_caller(call);
     supervise(call, {call.project, {}, place}, text);
+    require_leave_to_work_in(call, place);
     if (!*branch) return start(call, agent, place, text);
     return with_workspace(call, workspace_named(), [agent, text](Call& next, const Document& workspace) {
       require_room(next);
@@ -147,15 +171,12 @@ struct Done {
   Param<std::string> text{"What was done, and what was not."};
 
   json::value run(Call& call) const {
-    auto& db = call.tx.db;
     auto me = find_agent(call, call.caller.user.str());
     if (!me["_spawned_by"])
       fail(Reason::invalid, "only a spawned agent retires; your last words in a turn are your report");
     if (is_done(me)) fail(Reason::conflict, "you are done already; end your turn");
-    const auto left = first_document(db, in_collection(call.project, "task")
-                                             .also({field_sql("status") + " IN ('ready', 'blocked')", {}})
-                                             .also(field_is("assignee_id", me.id)));
-    if (left) fail(Reason::conflict, "{} is still yours; end your turn to work on it, or hand it on", left->id);
+    if (const auto left = task_left_to(call.tx.db, me))
+      fail(Reason::conflict, "{} is still yours; end your turn to work on it, or hand it on", left->id);
     auto result = report(call, me);
     retire(call.tx, me);
     return result;
@@ -192,7 +213,7 @@ void retire(Transaction& tx, Document& agent) {
   agent.frontmatter["_state"] = name_of(AgentState::done);
   save_document(tx, agent);
   const auto reason = fmt::format("@{} is done", agent.slug());
-  forgive_debts(tx, agent, reason);
+  close_mailbox(tx, agent.project, UserId(agent.id), reason);
   drop_all_waiting(tx, UserId(agent.id), reason);
 }
 

@@ -2,8 +2,11 @@
 
 #include "features/agents/agents.hpp"
 #include "features/approvals/approvals.hpp"
+#include "features/automation/fns.hpp"
+#include "features/collections/defaults.hpp"
 #include "features/teams/destructive.hpp"
 #include "features/teams/places.hpp"
+#include "features/workspaces/workspaces.hpp"
 
 namespace karsa {
 namespace {
@@ -37,7 +40,38 @@ void supervise(const Call& call, const Recipients& to, std::string_view text) {
 
 json::value send_supervised(Call& call, const Recipients& to, Letter letter) {
   supervise(call, to, letter.text);
+  if (letter.kind == MessageKind::ask && !letter.is_broadcast && runs_commands(call.tx.db, to.users.at(0)))
+    require_leave_to_work_in(call, to.place);
   return as_sent(call.tx.db, send_letter(call.tx, sender_of(call), to, std::move(letter)));
+}
+
+void supervise_task(const Call& call, const Document& before, const Document& task) {
+  if (!call.caller.run || call.caller.user == fn_user_of(call.project)) return;
+  const auto changed = [&](const char* field) { return differs(before, task, field); };
+  if (before.body == task.body &&
+      std::ranges::none_of(std::array{"title", "check", "assignee_id", "workspace"}, changed))
+    return;
+  auto& db = call.tx.db;
+  const auto assignee = task["assignee_id"] ? users().find(call, task["assignee_id"].text())
+                                            : find_document(db, holder_of(db, call.project, kDefaultWorker).str());
+  const auto place = task["workspace"] ? workspace_to_be(call, task["workspace"].text())
+                                       : WorkspaceId(assignee ? (*assignee)["workspace_id"].text() : "");
+  const bool is_own = assignee && assignee->id == call.caller.user.str();
+  if (!is_own) {
+    supervise(call, {call.project, assignee ? std::vector{*assignee} : std::vector<Document>{}, place},
+              fmt::format("{}\n{}\n{}", task["title"].text(), task.body, task["check"].text()));
+  }
+  if (is_own || task["check"] || (assignee && runs_commands(db, *assignee))) require_leave_to_work_in(call, place);
+}
+
+void require_leave_to_work_in(const Call& call, const WorkspaceId& place) {
+  const auto own = workspace_of_caller(call);
+  if (is_vetted(call) || !own || place == own) return;
+  const auto workspace = find_document(call.tx.db, place.str());
+  if (place && (!workspace || workspace->creator() == call.caller.user)) return;
+  throw Proposal(ApprovalKind::action,
+                 fmt::format("It works in {}, and this reaches into {}.", workspace_name(call.tx.db, own),
+                             workspace ? workspace->slug() : "the project's folder"));
 }
 
 void supervise_answer(const Call& call, const Debt& debt, std::string_view text) {

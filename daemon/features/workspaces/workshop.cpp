@@ -3,6 +3,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "features/projects/projects.hpp"
+#include "features/teams/places.hpp"
 
 namespace karsa {
 namespace {
@@ -42,11 +43,14 @@ Workshop::Workshop(const Call& call) : host_(&call.services.host), project_(call
 }
 
 void Workshop::admit_code_of(Database& db, const Document& workspace) {
-  const auto has_open_network = [&](JsonView id) {
+  const auto confined = workspace["_confined"].strings();
+  // One that has been deleted counts as it was when it last worked there.
+  const auto is_open = [&](JsonView id) {
     const auto agent = find_document(db, id.text());
-    return agent && reach_of(db, *agent, {}, "").network.mode == NetworkMode::open;
+    return agent ? has_open_network(db, *agent) : std::ranges::count(confined, id.text()) == 0;
   };
-  if (workspace["_marked"].is_true() || !std::ranges::all_of(workspace["_workers"].items(), has_open_network))
+  if (workspace["_marked"].is_true() || !std::ranges::all_of(workspace["_workers"].items(), is_open) ||
+      !std::ranges::all_of(workspace["_confined"].items(), is_open))
     command_.network = NetworkMode::closed;
 }
 

@@ -92,9 +92,13 @@ const Collection& workspaces() {
                   .type = JsonType::array,
                   .help = "The agents that have run in it, the latest last.",
                   .stamped = true},
+                 {.name = "_confined",
+                  .type = JsonType::array,
+                  .help = "The agents behind its runs that had no open network then.",
+                  .stamped = true},
                  {.name = "_marked",
                   .type = JsonType::boolean,
-                  .help = "A run that began under the outside mark has worked in it.",
+                  .help = "A run under the outside mark has worked in it.",
                   .stamped = true}},
       .create = create,
       .remove = remove_workspace};
@@ -113,6 +117,12 @@ json::value with_workspace(Call& call, std::string_view name, Then then) {
   const auto slug = to_slug(name);
   if (const auto found = named(call, slug)) return then(call, *found);
   return create_then(call, workspaces().blank(call.project, {{"_slug", slug}}), IfTaken::use_that, std::move(then));
+}
+
+WorkspaceId workspace_to_be(const Call& call, std::string_view name) {
+  if (name.starts_with("ws_")) return WorkspaceId(workspaces().find(call, name).id);
+  const auto found = named(call, to_slug(name));
+  return WorkspaceId(found ? found->id : "ws_new");
 }
 
 json::value with_head_of(Call& call, const Document& workspace,

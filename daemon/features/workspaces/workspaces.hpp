@@ -11,6 +11,8 @@ void declare_workspace_ops(Registry& registry);
 // Finds it by slug or id, or creates it from the project's HEAD. Write `return with_workspace(...)`.
 json::value with_workspace(Call& call, std::string_view name,
                            std::function<json::value(Call&, const Document& workspace)> then);
+// The id of that workspace or, while there is none, one that no document has.
+WorkspaceId workspace_to_be(const Call& call, std::string_view name);
 // With the commit that it has checked out now.
 json::value with_head_of(Call& call, const Document& workspace,
                          std::function<json::value(Call&, const std::string& commit)> then);

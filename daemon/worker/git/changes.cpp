@@ -13,6 +13,25 @@ namespace {
 
 constexpr size_t kMaxListed = 1000;
 
+// The index can tell git not to look at a file, whose edits are work all the same. One that a sparse checkout leaves
+// out is not deleted.
+void look_at_every_file(const Repository& repository) {
+  Words assumed;
+  Words skipped;
+  for (const auto& entry : repository.items({"ls-files", "-z", "-v"})) {
+    const auto path = entry.substr(2);
+    if (entry.front() == 'h' || entry.front() == 's') assumed.push_back(path);
+    std::error_code absent;
+    if ((entry.front() == 'S' || entry.front() == 's') &&
+        fs::exists(fs::symlink_status(repository.top() / path, absent)))
+      skipped.push_back(path);
+  }
+  if (!assumed.empty())
+    repository.run({"update-index", "--no-assume-unchanged", "-z", "--stdin"}, terminated(assumed, '\0'));
+  if (!skipped.empty())
+    repository.run({"update-index", "--no-skip-worktree", "-z", "--stdin"}, terminated(skipped, '\0'));
+}
+
 }  // namespace
 
 Unstaged find_unstaged(const Repository& repository, const Words& copied, const Words& paths) {
@@ -90,6 +109,7 @@ LiveWork::LiveWork(JsonView request)
   repository.borrow_objects(fs::path(kMirrorPlace) / "objects");
   repository.set_shallow(content_if_any(mirror_note(base)));
   repository.use_private_index();
+  look_at_every_file(repository);
   head = repository.find_commit("HEAD").value_or(base);
   auto unstaged = find_unstaged(repository, request["copy"].strings());
   nested = std::move(unstaged.nested);

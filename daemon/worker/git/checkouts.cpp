@@ -1,5 +1,9 @@
 // From the project's repository, through the mirror, to a new checkout.
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include "base/error.hpp"
+#include "base/fd.hpp"
 #include "base/git_jobs.hpp"
 #include "base/text.hpp"
 #include "worker/git/changes.hpp"
@@ -11,6 +15,7 @@ namespace {
 constexpr std::string_view kBranches = "refs/heads/";
 constexpr uintmax_t kMaxCopiedBytes = uintmax_t{256} << 20U;
 constexpr size_t kMaxCopiedEntries = 500;
+constexpr size_t kMaxPacks = 32;
 
 // The project's `copy`. What the checkout has already is tracked, and is left as it is.
 class Copier {
@@ -58,7 +63,29 @@ class Copier {
   uintmax_t bytes_ = 0;
 };
 
-// Takes only what the mirror lacks. Nothing is ever removed from it, so no workspace can lose an object.
+// Git opens every pack. All but the largest become one, with every object that they had, reachable or not.
+void join_packs(const Repository& mirror, const fs::path& folder) {
+  const Fd lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) < 0) return;
+  std::vector<fs::path> packs;
+  for (const auto& file : fs::directory_iterator(folder)) {
+    if (file.path().extension() == ".idx" && file.path().filename().native().starts_with("pack-"))
+      packs.push_back(fs::path(file).replace_extension(".pack"));
+  }
+  if (packs.size() <= kMaxPacks) return;
+  packs.erase(std::ranges::max_element(packs, {}, [](const fs::path& pack) { return fs::file_size(pack); }));
+  std::string names;
+  for (const auto& pack : packs) names += pack.filename().string() + "\n";
+  const auto joined =
+      mirror.attempt({"pack-objects", "-q", "--stdin-packs", "--delta-base-offset", folder / "pack"}, names);
+  if (joined.code != 0) return;  // they serve as they are
+  for (auto& pack : packs) {
+    if (pack.stem() == fmt::format("pack-{}", trim(joined.output))) continue;
+    for (const auto* extension : {".idx", ".rev", ".pack"}) fs::remove(pack.replace_extension(extension));
+  }
+}
+
+// Takes only what the mirror lacks. No object is ever removed from it, so no workspace can lose one.
 void add_to_mirror(Repository project, const std::string& commit) {
   const auto shallow = content_if_any(project.shared("shallow"));
   const auto note = mirror_note(commit);
@@ -77,10 +104,10 @@ void add_to_mirror(Repository project, const std::string& commit) {
                                       revisions);
   if (packed.code != 0)
     fail(Reason::conflict,
-         "the history of {} could not be read; a partial clone, or one that borrows objects, must first be made whole. "
-         "Git said: {}",
+         "the history of {} could not be read; a partial clone must first be made whole. Git said: {}",
          project.top().string(), excerpt(packed.errors, 300));
   replace_file(note, shallow, 0644);
+  join_packs(project, objects / "pack");
 }
 
 json::object fill_from(const Repository& project, JsonView from) {

@@ -68,6 +68,12 @@ Repository::Repository(fs::path top)
     fail(Reason::invalid, "{} is not the top of a git repository that lies wholly inside it; see `git init`",
          top_.string());
   }
+  if (const auto lender = content_if_any(objects() / "info/alternates");
+      top_ != kWorkspacePlace && !trim(lender).empty() && !lender.starts_with(kMirrorPlace))
+    fail(Reason::invalid,
+         "{} borrows objects from another repository; run `git repack -a -d` there, and then delete "
+         ".git/objects/info/alternates",
+         top_.string());
   fs::create_directories(private_ / "info");
   fs::create_symlink(objects(), private_ / "objects");
   fs::create_symlink(shared("refs"), private_ / "refs");
