@@ -6,6 +6,7 @@ find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(ical REQUIRED IMPORTED_TARGET libical)
 pkg_check_modules(secret REQUIRED IMPORTED_TARGET libsecret-1)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 find_library(CCTZ cctz REQUIRED)
 
 add_compile_definitions(KARSA_VERSION="${PROJECT_VERSION}")
@@ -27,7 +28,7 @@ target_precompile_headers(karsa_base PRIVATE
   <algorithm> <filesystem> <functional> <map> <thread> <variant> <boost/describe.hpp> <boost/json.hpp> <fmt/format.h>)
 add_layer(store karsa_base SQLite::SQLite3)
 add_layer(api karsa_store)
-add_layer(features karsa_api PkgConfig::ical ${CCTZ})
+add_layer(features karsa_api PkgConfig::ical PkgConfig::yaml ${CCTZ})
 add_layer(runtime karsa_features karsa_helper_protocol)
 add_layer(net karsa_runtime)
 # g++ 12 raises this on Asio's coroutine frames, wrongly.

@@ -1,6 +1,6 @@
 #include "runtime/state_folders.hpp"
 
-#include "features/agents/agents.hpp"
+#include "features/agents/folders.hpp"
 
 namespace karsa {
 
@@ -29,11 +29,7 @@ std::vector<fs::path> StateFolders::all_trees() const {
 }
 
 std::optional<fs::path> StateFolders::find_agent(const ProjectId& project, const UserId& agent) const {
-  std::error_code absent;
-  for (const auto& entry : fs::directory_iterator(this->project(project) / "user", absent)) {
-    if (entry.path().filename().native().starts_with(agent.str() + "_")) return entry.path();
-  }
-  return std::nullopt;
+  return find_agent_folder(state_, project, agent);
 }
 
 fs::path StateFolders::align_agent(const ProjectId& project, const UserId& agent, std::string_view handle,
@@ -43,7 +39,7 @@ fs::path StateFolders::align_agent(const ProjectId& project, const UserId& agent
   if (!fs::exists(folder)) {
     if (const auto under_old_handle = find_agent(project, agent)) fs::rename(*under_old_handle, folder);
   }
-  for (const auto* name : {"docs", "context", ".home"}) fs::create_directories(folder / name);
+  for (const auto* name : {"docs", "library", "context", ".home"}) fs::create_directories(folder / name);
   const auto index = folder / "index.md";
   if (!fs::exists(index) || read_file(index) != persona) replace_file(index, persona);
   return folder;

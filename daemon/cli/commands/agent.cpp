@@ -1,7 +1,9 @@
 // karsa agent …
+#include "base/file_content.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
 #include "cli/commands/rights_text.hpp"
+#include "cli/local_file.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -18,10 +20,21 @@ std::string app_of(JsonView agent, const json::array& apps) {
   return app == apps.end() ? "" : JsonView(*app)["frontmatter"]["_slug"].string();
 }
 
+std::string persona_given(const Invocation& invocation) {
+  if (invocation.has("--persona") && invocation.has("--persona-file"))
+    throw UsageError("give --persona or --persona-file, not both");
+  auto given = invocation.value("--persona");
+  if (invocation.has("--persona") && given != "-") return given;
+  auto text = as_clean_text(read_given_file(given == "-" ? given : invocation.value("--persona-file")));
+  if (text.empty()) fail(Reason::invalid, "the persona is empty");
+  return text;
+}
+
 // What `create` and `update` both take, as the op's frontmatter and body.
 json::object with_options(Invocation& invocation, const char* key, json::object fields) {
   if (invocation.has("--app")) fields["wake"] = wake_of_app(invocation);
   if (invocation.has("--name")) fields["name"] = invocation.value("--name");
+  if (invocation.has("--template")) fields["template"] = invocation.value("--template");
   if (invocation.has("--tools")) fields["tools"] = invocation.value("--tools");
   if (invocation.has("--concurrency")) fields["concurrency_limit"] = invocation.number("--concurrency");
   for (const auto& [option, limit] :
@@ -29,7 +42,7 @@ json::object with_options(Invocation& invocation, const char* key, json::object 
     if (invocation.has(option)) merge_patch(fields, {{"limits", json::object{{limit, invocation.number(option)}}}});
   }
   json::object params{{key, std::move(fields)}};
-  if (invocation.has("--persona")) params["body"] = text_argument(invocation.value("--persona"));
+  if (invocation.has("--persona") || invocation.has("--persona-file")) params["body"] = persona_given(invocation);
   return params;
 }
 
@@ -133,37 +146,60 @@ Commands agent_commands() {
                      "The installed app that runs it; for a new agent, the default responder's by default"};
   const Argument name{"--name", optional, "The name shown"};
   const Argument persona{"--persona", optional, "Its persona; - reads it from standard input"};
+  const Argument persona_file{"--persona-file", optional, "A file with its persona"};
+  const Argument shipped{"--template", optional,
+                         "A shipped persona, which a given one adds to; `karsa agent templates` lists them"};
   const Argument concurrency{"--concurrency", optional, "How many turns it takes at once"};
   const Argument tools{"--tools", optional,
                        "full, or gateway: only Karsa's tools, with no shell and no writable project"};
   const Argument memory{"--memory-mb", optional, "The memory limit of each of its sandboxes"};
   const Argument tasks{"--max-tasks", optional, "Their limit on processes and threads"};
   const Argument cpu{"--cpu-percent", optional, "Their CPU limit; 100 is one core"};
-  return {
-      {"agent", "A project's agents"},
-      {"agent create",
-       "Create an agent, with its own OS user",
-       {{"HANDLE", required, "Such as reviewer"}, app, name, persona, tools, concurrency, memory, tasks, cpu},
-       create},
-      {"agent list", "List the agents, with their states and workspaces", {}, list},
-      {"agent show", "Show an agent's rights and persona", {agent}, show},
-      {"agent update",
-       "Change an agent",
-       {agent, {"--handle", optional, "Its new handle"}, app, name, persona, tools, concurrency, memory, tasks, cpu},
-       update},
-      {"agent network",
-       "Show or change where an agent may connect",
-       {agent,
-        {"--mode", optional, "auto opens public hosts; ask raises a card for each; none opens only those allowed"},
-        {"--allow", repeated, "HOST, HOST:PORT, *.DOMAIN or localhost:PORT"},
-        {"--remove", repeated, "Take a host off the list"}},
-       network},
-      {"agent default", "Make an agent the default responder and worker", {agent}, make_default},
-      {"agent exec",
-       "Run a command in an agent's sandbox, passing its streams and exit code",
-       {agent, {"--workspace", optional, "In this workspace"}, {"COMMAND", words, "The command, after --"}},
-       exec_in_sandbox},
-      {"agent delete", "Delete an agent", {agent}, remove}};
+  return {{"agent", "A project's agents"},
+          {"agent create",
+           "Create an agent, with its own OS user",
+           {{"HANDLE", required, "Such as reviewer"},
+            app,
+            name,
+            shipped,
+            persona,
+            persona_file,
+            tools,
+            concurrency,
+            memory,
+            tasks,
+            cpu},
+           create},
+          {"agent list", "List the agents, with their states and workspaces", {}, list},
+          {"agent show", "Show an agent's rights and persona", {agent}, show},
+          {"agent update",
+           "Change an agent",
+           {agent,
+            {"--handle", optional, "Its new handle"},
+            app,
+            name,
+            shipped,
+            persona,
+            persona_file,
+            tools,
+            concurrency,
+            memory,
+            tasks,
+            cpu},
+           update},
+          {"agent network",
+           "Show or change where an agent may connect",
+           {agent,
+            {"--mode", optional, "auto opens public hosts; ask raises a card for each; none opens only those allowed"},
+            {"--allow", repeated, "HOST, HOST:PORT, *.DOMAIN or localhost:PORT"},
+            {"--remove", repeated, "Take a host off the list"}},
+           network},
+          {"agent default", "Make an agent the default responder and worker", {agent}, make_default},
+          {"agent exec",
+           "Run a command in an agent's sandbox, passing its streams and exit code",
+           {agent, {"--workspace", optional, "In this workspace"}, {"COMMAND", words, "The command, after --"}},
+           exec_in_sandbox},
+          {"agent delete", "Delete an agent", {agent}, remove}};
 }
 
 }  // namespace karsa::cli

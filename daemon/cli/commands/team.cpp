@@ -31,6 +31,7 @@ int context(Invocation& invocation) {
                 {"task", me["task_id"].string()},
                 {"progress", me["progress"]["text"].string()},
                 {"team", or_else(lines_of(me["team"], teammate_line), "nobody else")},
+                {"skills", joined(me["skills"].strings(), ", ")},
                 {"unread", or_else(lines_of(me["unread"], heading_line), "nothing")},
                 {"you owe", or_else(lines_of(me["owed"], heading_line), "no answer")}});
   return 0;

@@ -1,5 +1,11 @@
 #include "features/agents/agents.hpp"
 
+#include <fmt/format.h>
+#include <ranges>
+
+#include "base/file_content.hpp"
+#include "base/text.hpp"
+#include "features/agents/folders.hpp"
 #include "features/agents/rights.hpp"
 #include "features/approvals/access.hpp"
 #include "features/approvals/proposal.hpp"
@@ -8,6 +14,7 @@
 #include "features/automation/subscribers.hpp"
 #include "features/chores/chores.hpp"
 #include "features/collections/defaults.hpp"
+#include "features/projects/system.hpp"
 #include "features/runs/chains.hpp"
 #include "features/runs/ending.hpp"
 #include "features/runs/queue.hpp"
@@ -42,6 +49,20 @@ void settle_timezone(Document& user) {
   if (user["timezone"]) user.frontmatter["timezone"] = Zone::named(user["timezone"].text()).name();
 }
 
+// A template is copied, so that the persona can be edited and no upgrade changes it.
+void settle_persona(const Call& call, Document& agent, std::string_view earlier = "") {
+  const bool is_given = agent.body != earlier;
+  if (is_given) agent.body = with_plain_lines(agent.body);
+  if (!agent["template"]) return;
+  const auto& personas = call.services.catalog.personas;
+  const auto shipped = personas.find(to_lower(trim(agent["template"].text())));
+  if (shipped == personas.end())
+    fail(Reason::not_found, "there is no template '{}'; there are {}", excerpt(agent["template"].text(), 60),
+         fmt::join(std::views::keys(personas), ", "));
+  agent.body = is_given ? fmt::format("{}\n{}", shipped->second, agent.body) : shipped->second;
+  agent.set("template", nullptr);
+}
+
 json::value create(Call& call, Draft draft) {
   auto& agent = draft.document;
   if (agent["kind"] == name_of(UserType::person)) {
@@ -49,6 +70,7 @@ json::value create(Call& call, Draft draft) {
   }
   if (call.caller.user == fn_user_of(call.project)) ask_for_consent("A fn has no rights of its own to give an agent.");
   settle_timezone(agent);
+  settle_persona(call, agent);
   const auto maker = maker_in(call);
   if (maker) inherit_rights(*maker, agent);
   agent.set("workspace_id", text_or_null(workspace_of_caller(call).str()));
@@ -61,7 +83,8 @@ json::value update_person(Call& call, const Document& before, Draft draft) {
   if (before.id != call.caller.user.str())
     fail(Reason::forbidden, "only @{} can change their own record", before.slug());
   require_same(before, draft.document,
-               {"_slug", "wake", "concurrency_limit", "limits", "network", "file_access", "tools", "policy", "budget"});
+               {"_slug", "template", "wake", "concurrency_limit", "limits", "network", "file_access", "tools", "policy",
+                "budget"});
   return save_plainly(call, before, std::move(draft));
 }
 
@@ -69,6 +92,7 @@ json::value update(Call& call, const Document& before, Draft draft) {
   require_same(before, draft.document, {"kind"});
   settle_timezone(draft.document);
   if (before["kind"] == name_of(UserType::person)) return update_person(call, before, std::move(draft));
+  settle_persona(call, draft.document, before.body);
   if (before.id == call.caller.user.str()) ask_for_added_access(before, draft.document);
   require_creator_or_consent(call, before);
   const auto folders = settle_rights(call, &before, draft.document);
@@ -111,6 +135,9 @@ std::vector<Field> user_fields() {
       {.name = "_slug", .help = "The handle, without its @."},
       {.name = "name", .help = "The name shown; the handle by default."},
       {.name = "kind", .help = "Only agents can be created.", .choices = names_of<UserType>()},
+      {.name = "template",
+       .help = "One of karsa/agent/templates. It becomes the persona, before any `body` of the same call, and is not "
+               "stored."},
       {.name = "timezone",
        .help = "An IANA name. Without it, the one that the person's CLI reports; for an agent, that of the person whom "
                "it works for."},
@@ -152,6 +179,7 @@ const Collection& users() {
 void declare_user_ops(Registry& registry) {
   declare_collection(registry, users());
   registry.add<AgentTemplates>();
+  declare_agent_file_ops(registry);
 }
 
 Document find_agent(const Call& call, std::string_view reference) {
@@ -191,7 +219,8 @@ Document create_agent(Call& call, Document agent) {
   agent.frontmatter["_os_user"] = os_user_of(UserId(agent.id));
   if (!agent["name"]) agent.frontmatter["name"] = agent.slug();
   if (agent.body.empty() && !runs_commands(call.tx.db, agent))
-    agent.body = call.services.catalog.personas.at("general");
+    agent.body = call.services.catalog.personas.at(is_system(get_document(call.tx.db, call.project.str())) ? "system"
+                                                                                                           : "general");
   insert_document(call.tx, agent, call.caller.user);
   align_subscribers(call.tx, agent);
   add_chore(call, ChoreKind::agent, agent);

@@ -7,6 +7,7 @@
 #include "features/chores/chores.hpp"
 #include "features/collections/collection.hpp"
 #include "features/collections/defaults.hpp"
+#include "features/projects/system.hpp"
 
 namespace karsa {
 namespace {
@@ -23,7 +24,7 @@ std::string free_slug(Database& db, std::string_view name) {
   if (stem.ends_with('-')) stem.pop_back();
   if (stem.empty()) stem = "project";
   auto slug = stem;
-  for (int copy = 2; resolve_document(db, in_collection({}, "project"), slug); ++copy)
+  for (int copy = 2; slug == kSystemSlug || resolve_document(db, in_collection({}, "project"), slug); ++copy)
     slug = fmt::format("{}-{}", stem, copy);
   return slug;
 }
@@ -40,6 +41,10 @@ void require_new_path(const Call& call, const Document& project) {
   if (same && same->id != project.id) {
     fail(Reason::conflict, "{} is already your project {}", project["path"].text(), same->slug());
   }
+}
+
+void require_ordinary_slug(const Document& project) {
+  if (project.slug() == kSystemSlug) fail(Reason::conflict, "that slug is the System project's; choose another");
 }
 
 void settle_copies(Document& project) {
@@ -83,14 +88,13 @@ json::value probe_then(Call& call, Document project, std::function<json::value(C
 
 json::value create(Call& call, Draft draft) {
   auto& wanted = draft.document;
+  require_ordinary_slug(wanted);
   settle_copies(wanted);
   if (!wanted["name"] && !wanted["path"]) fail(Reason::invalid, "a project needs a `path` or a `name`");
   if (!wanted["name"]) wanted.frontmatter["name"] = fs::path(to_folder_path(wanted["path"].text())).filename().string();
   return probe_then(call, std::move(wanted), [](Call& next, Document project) {
     if (!project["_slug"]) project.frontmatter["_slug"] = free_slug(next.tx.db, project["name"].text());
-    insert_document(next.tx, project, next.caller.user);
-    next.tx.db.execute("INSERT INTO member VALUES (?, ?)", {next.caller.user, project.id});
-    create_builtin_collections(next.tx, ProjectId(project.id), next.caller.user);
+    found_project(next, project);
     choose(next, project);
     return to_json(project);
   });
@@ -98,6 +102,9 @@ json::value create(Call& call, Draft draft) {
 
 json::value update(Call& call, const Document& before, Draft draft) {
   require_owner(call, before);
+  if (is_system(before) && (differs(before, draft.document, "_slug") || draft.document["path"]))
+    fail(Reason::invalid, "the System project keeps its slug, and has no folder");
+  if (differs(before, draft.document, "_slug")) require_ordinary_slug(draft.document);
   settle_copies(draft.document);
   if (!draft.document["_slug"]) fail(Reason::invalid, "a project cannot be without its `_slug`");
   if (!differs(before, draft.document, "path") && !differs(before, draft.document, "toolchains")) {
@@ -160,15 +167,18 @@ struct CurrentProject {
   OptionalParam<std::string> directory{"The caller's working folder."};
 
   json::value run(Call& call) const {
-    const auto mine = list_documents(call.tx.db, {projects_of(call.caller)});
-    if (mine.empty()) fail(Reason::not_found, "you have no project yet; add one with `karsa project add DIR`");
+    auto mine = list_documents(call.tx.db, {projects_of(call.caller)});
     const auto person = find_document(call.tx.db, call.caller.user.str());
+    const auto is_chosen = [&](const Document& project) { return person && (*person)["_project"] == project.id; };
+    if (call.caller.is_person())
+      std::erase_if(mine, [&](const Document& project) { return is_system(project) && !is_chosen(project); });
+    if (mine.empty()) fail(Reason::not_found, "you have no project yet; add one with `karsa project add DIR`");
     const auto inside = directory->value_or("") + "/";
     // The deepest folder wins, then the chosen project, then the newest.
     const auto fit = [&](const Document& project) {
       const auto path = project["path"].string();
-      return std::tuple(!path.empty() && inside.starts_with(path + "/") ? path.size() : 0,
-                        person && (*person)["_project"] == project.id, &project);
+      return std::tuple(!path.empty() && inside.starts_with(path + "/") ? path.size() : 0, is_chosen(project),
+                        &project);
     };
     return to_json(*std::ranges::max_element(mine, {}, fit));
   }
@@ -176,6 +186,12 @@ struct CurrentProject {
 BOOST_DESCRIBE_STRUCT(CurrentProject, (), (directory))
 
 }  // namespace
+
+void found_project(Call& call, Document& project) {
+  insert_document(call.tx, project, call.caller.user);
+  call.tx.db.execute("INSERT INTO member VALUES (?, ?)", {call.caller.user, project.id});
+  create_builtin_collections(call.tx, ProjectId(project.id), call.caller.user);
+}
 
 void require_owner(const Call& call, const Document& project) {
   if (project.creator() != call.caller.user)
@@ -207,6 +223,7 @@ const Collection& projects() {
                  {.name = "relay",
                   .help = "What becomes of an agent's message to another workspace; `deliver` by default.",
                   .choices = {"deliver", "ask", "refuse"}},
+                 {.name = "_system", .type = JsonType::boolean, .help = "It is the System project.", .stamped = true},
                  {.name = "_warnings",
                   .type = JsonType::array,
                   .help = "What the probe of the folder found.",
@@ -222,6 +239,7 @@ void declare_project_ops(Registry& registry) {
   declare_collection(registry, projects());
   registry.add<UseProject>();
   registry.add<CurrentProject>();
+  declare_system_ops(registry);
 }
 
 SharedFolder shared_by(Database& db, std::string_view person, std::string_view path, bool writable) {

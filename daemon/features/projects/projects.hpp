@@ -9,6 +9,8 @@ const Collection& projects();
 void declare_project_ops(Registry& registry);
 void declare_member_ops(Registry& registry);
 
+// Stores it, with the caller as its owner.
+void found_project(Call& call, Document& project);
 void require_owner(const Call& call, const Document& project);
 
 // A folder that the person with this id has shared.

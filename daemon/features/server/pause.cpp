@@ -1,4 +1,5 @@
 // Stopping and restarting all agent work at once.
+#include "features/projects/system.hpp"
 #include "features/runs/ending.hpp"
 #include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
@@ -20,11 +21,14 @@ json::value outcome(const Call& call, size_t projects) {
 
 struct Pause {
   static constexpr OpInfo info{
-      "karsa/server/pause", Access::people, Mode::write, Base::server,
+      "karsa/server/pause", Access::consent, Mode::write, Base::server,
       "End every run and warm harness, and start none, in the projects that the caller owns; for root, "
-      "on the whole server. Messages wait, and the pause outlasts a restart."};
+      "on the whole server. Messages wait, and the pause outlasts a restart. Of agents, only the System project's may "
+      "ask."};
 
   static json::value run(Call& call) {
+    require_person_or_their_consent(call,
+                                    "This pauses the projects that you own or, if root approves, the whole server.");
     const auto projects = projects_under(call);
     // All are marked before any run ends, or its place would go to another.
     if (call.caller.is_root()) call.tx.db.execute("INSERT OR IGNORE INTO pause VALUES ('')");
@@ -41,10 +45,12 @@ struct Pause {
 BOOST_DESCRIBE_STRUCT(Pause, (), ())
 
 struct Resume {
-  static constexpr OpInfo info{"karsa/server/resume", Access::people, Mode::write, Base::server,
-                               "Lift the caller's own pause, and take up the work that waited."};
+  static constexpr OpInfo info{
+      "karsa/server/resume", Access::consent, Mode::write, Base::server,
+      "Lift the caller's own pause, and take up the work that waited. Of agents, only the System project's may ask."};
 
   static json::value run(Call& call) {
+    require_person_or_their_consent(call, "This lifts your own pause.");
     auto& db = call.tx.db;
     if (call.caller.is_root()) db.execute("DELETE FROM pause WHERE project = ''");
     if (is_paused(db, {}))

@@ -3,6 +3,7 @@
 #include "features/ops.hpp"
 #include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
+#include "features/server/reference.hpp"
 #include "features/services.hpp"
 #include "features/teams/mail.hpp"
 #include "features/teams/roster.hpp"
@@ -80,6 +81,7 @@ BOOST_DESCRIBE_STRUCT(ListOps, (), ())
 void declare_server_ops(Registry& registry) {
   registry.add<Status>();
   registry.add<ListOps>();
+  declare_reference_ops(registry);
 }
 
 }  // namespace karsa

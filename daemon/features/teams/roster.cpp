@@ -6,6 +6,7 @@
 #include "features/runs/plan.hpp"
 #include "features/runs/prompts.hpp"
 #include "features/runs/queue.hpp"
+#include "features/skills/skills.hpp"
 #include "features/teams/mail.hpp"
 #include "features/teams/places.hpp"
 
@@ -42,9 +43,9 @@ struct ListAgents {
 BOOST_DESCRIBE_STRUCT(ListAgents, (), ())
 
 struct Context {
-  static constexpr OpInfo info{
-      "karsa/agent/ctx", Access::agents, Mode::write, Base::project,
-      "As of now: who you are, where you work, who else is here, what is `unread` and which answers you owe."};
+  static constexpr OpInfo info{"karsa/agent/ctx", Access::agents, Mode::write, Base::project,
+                               "As of now: who you are, where you work, who else is here, your `skills`, what is "
+                               "`unread` and which answers you owe."};
 
   static json::value run(Call& call) {
     auto& db = call.tx.db;
@@ -78,6 +79,8 @@ struct Context {
     context["task_id"] = run["task_id"].value();
     context["spawned_by"] = me["_spawned_by"] ? json::value(handle_of(db, me["_spawned_by"].text())) : json::value();
     context["team"] = team;
+    auto& skills = context["skills"].emplace_array();
+    for (const auto& skill : enabled_skills(db, call.project)) skills.emplace_back(skill.slug());
     context["unread"] = std::move(unread);
     context["owed"] = std::move(owed);
     context["_authors"] = std::move(authors);

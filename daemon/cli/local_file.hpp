@@ -1,0 +1,14 @@
+// Files on the caller's side that go to the daemon, or come from it, in one call.
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace karsa::cli {
+
+// `-` stands for standard input. Refuses more than one call can carry.
+std::string read_given_file(const fs::path& path);
+bool is_executable(const fs::path& path);
+// A result with `text` or `base64`: byte for byte, except to a terminal.
+int print_file(Invocation& invocation, const json::value& result);
+
+}  // namespace karsa::cli
