@@ -36,8 +36,10 @@ void add_own_folder(const Context& context, const Placement& placement, helper::
   context.store.read_here([&](Transaction& tx) { agent = get_document(tx.db, id.str()); });
   const auto folder = context.folders.align_agent(agent.project, id, agent.slug(), agent.body);
   launch.folders.push_back(mount_of_state(folder, "/agent", helper::Access::read_only));
-  if (const auto library = align_library(context, agent.project))
+  if (const auto library = align_library(context, agent.project)) {
+    fs::create_directory(folder / fs::path(kLibraryPlace).filename());
     launch.folders.push_back(mount_of_state(*library, kLibraryPlace, helper::Access::read_only));
+  }
   const auto writable = placement.is_marked ? context.folders.make_marked(agent.project, id) : folder;
   launch.folders.push_back(mount_of_state(writable / "context", "/agent/context", helper::Access::writable));
   launch.folders.push_back(mount_of_state(writable / ".home", helper::kAgentHome, helper::Access::writable));

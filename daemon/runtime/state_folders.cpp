@@ -39,7 +39,7 @@ fs::path StateFolders::align_agent(const ProjectId& project, const UserId& agent
   if (!fs::exists(folder)) {
     if (const auto under_old_handle = find_agent(project, agent)) fs::rename(*under_old_handle, folder);
   }
-  for (const auto* name : {"docs", "library", "context", ".home"}) fs::create_directories(folder / name);
+  for (const auto* name : {"docs", "context", ".home"}) fs::create_directories(folder / name);
   const auto index = folder / "index.md";
   if (!fs::exists(index) || read_file(index) != persona) replace_file(index, persona);
   return folder;

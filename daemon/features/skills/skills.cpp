@@ -118,7 +118,7 @@ struct AddSkill {
       ask_for_consent(
           fmt::format("The skill {} is enabled, so every agent here would follow the change.", before.slug()));
     require_creator_or_consent(call, before);
-    // A person's edit makes it theirs, even if an agent began it.
+    // What a person has edited or enabled is theirs, even if an agent began it.
     if (!call.caller.is_person() && !before["_authors"]) ask_for_consent("A person wrote or approved this version.");
   }
 };
