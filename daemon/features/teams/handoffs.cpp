@@ -1,4 +1,6 @@
 // Offering a piece of work to another agent. Accepting makes it that agent's task.
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
 #include "features/tasks/tasks.hpp"
