@@ -125,6 +125,7 @@ def test_what_is_no_skill_is_refused_with_the_cause(me):
         ({"text": "Just text."}, "two lines of ---"),
         ({"text": "---\nname: a\n---\n"}, "description"),
         ({"text": NOTES.replace("name: notes", "name: ../up")}, "cannot name a skill"),
+        ({"text": NOTES.replace("name:", "deep: " + "[" * 9000 + "\nname:")}, "brackets"),
         ({"text": NOTES + "x" * 2**17}, "128 KiB"),
         ({"files": [{"path": "../out", "text": ""}]}, "no path inside"),
         ({"files": [{"path": "inner/SKILL.md", "text": NOTES}]}, "only one SKILL.md"),

@@ -3,6 +3,7 @@
 #include <yaml.h>
 
 #include <map>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/file_content.hpp"
@@ -15,6 +16,7 @@ namespace {
 constexpr size_t kMaxFileBytes = size_t{128} * 1024;
 constexpr size_t kMaxFrontmatterBytes = size_t{16} * 1024;
 constexpr size_t kMaxDescriptionBytes = 4096;
+constexpr int kMaxBrackets = 200;
 
 // A field that is no text has an empty value.
 using Fields = std::map<std::string, std::string>;
@@ -65,8 +67,8 @@ Fields parse_field_by_field(std::string_view yaml) {
 std::string on_one_line(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char letter) { return letter < ' '; }, ' ');
-  const auto doubled = std::ranges::unique(text, [](char one, char next) { return one == ' ' && next == ' '; });
-  text.erase(doubled.begin(), doubled.end());
+  text.erase(std::unique(text.begin(), text.end(), [](char one, char next) { return one == ' ' && next == ' '; }),
+             text.end());
   return printable(trim(text));
 }
 
@@ -84,6 +86,9 @@ SkillFile read_skill_file(std::string_view saved) {
     fail(Reason::invalid, "SKILL.md must start with a `name:` and a `description:` between two lines of ---");
   const std::string_view yaml(lines[1].begin(), closing->begin());
   if (yaml.size() > kMaxFrontmatterBytes) fail(Reason::too_large, "the frontmatter of SKILL.md has at most 16 KiB");
+  // libyaml's time grows with the square of the depth.
+  if (std::ranges::count(yaml, '[') + std::ranges::count(yaml, '{') > kMaxBrackets)
+    fail(Reason::too_large, "the frontmatter of SKILL.md has at most {} opening brackets", kMaxBrackets);
   auto parsed = parse_mapping(yaml);
   auto fields = parsed ? std::move(*parsed) : parse_field_by_field(yaml);
 

@@ -94,7 +94,7 @@ struct AddSkill {
     const auto before = first_document(db, in_collection(call.project, "skill").also(field_is("_slug", file.name)));
     auto skill = before.value_or(skills().blank(call.project, {}));
     fill(skill, file, parts);
-    if (before && !differs(*before, skill, "version")) return to_json(*before);
+    if (before && !differs(*before, skill, "version")) return to_json(skill);
     if (before) require_right_to_replace(call, *before);
     if (!before && count_documents(db, in_collection(call.project, "skill")) >= kMaxSkills)
       fail(Reason::too_large, "a project has at most {} skills; remove some first", kMaxSkills);
@@ -127,7 +127,8 @@ BOOST_DESCRIBE_STRUCT(AddSkill, (), (text, files, name, source))
 std::string shown_on_a_card(const Document& skill) {
   auto text = fmt::format("{}\n\n{}", skill["description"].text(), skill.body);
   return fmt::format(
-      "Every agent here would follow the skill {0}, which has {1} other files (`karsa skill show {0}`):\n{2}\n",
+      "Every agent here would follow the skill {0}, which has {1} other files (`karsa skill show {0}`):\n{2}\nThe card "
+      "holds for this version alone.",
       skill.slug(), skill["files"].items().size(), set_off(text));
 }
 
