@@ -2,6 +2,8 @@
 
 #include <boost/url/url_view.hpp>
 
+#include "base/known_secrets.hpp"
+#include "features/apps/models.hpp"
 #include "features/usage/budgets.hpp"
 #include "net/model_rules.hpp"
 #include "net/usage_meter.hpp"
@@ -19,6 +21,7 @@ struct ModelProxy::Exchange {
   Ticket ticket{};
   Tokens at_most;
   UsageMeter meter;
+  std::string secret;
 
   // Hanging up, or ending the run, before the provider's count arrives must not make a request free.
   void count_unseen() const {
@@ -43,15 +46,33 @@ std::string passed_headers(const http::fields& fields, bool (*is_passed)(std::st
   return lines;
 }
 
+// With the key as it is now, so that a rotation applies from the next request. `secret` gets what a reply must not
+// quote.
+std::string credentials_for(const ModelRoute& route, const HttpRequest& given, std::string& secret) {
+  if (route.passes_login) {
+    const std::string_view authorization = given[http::field::authorization];
+    secret = authorization.substr(authorization.rfind(' ') + 1);
+    return passed_headers(given, is_part_of_login);
+  }
+  const SecretId id(route.secret);
+  if (!id) return {};
+  auto key = known_secret(id);
+  if (!key) fail(Reason::not_found, "its key {} has been deleted. Pick another with `karsa app set-key`.", id);
+  secret = std::move(*key);
+  std::string lines;
+  for (const auto& [name, value] : key_headers(route.provider, route.base_url, id, secret))
+    lines += fmt::format("{}: {}\r\n", name, value);
+  return lines;
+}
+
 std::string request_for(const ModelRoute& route, const HttpRequest& given, std::string_view target,
-                        std::string_view body) {
+                        std::string_view credentials, std::string_view body) {
   const boost::urls::url_view base(route.base_url);
   return fmt::format(
-      "POST {}{} HTTP/1.1\r\nHost: {}\r\n{}{}\r\nContent-Type: application/json\r\nAccept-Encoding: "
+      "POST {}{} HTTP/1.1\r\nHost: {}\r\n{}Content-Type: application/json\r\nAccept-Encoding: "
       "identity\r\nContent-Length: {}\r\n{}\r\n{}",
-      std::string_view(base.encoded_path()), target, std::string_view(base.encoded_host_and_port()),
-      route.provider == Provider::anthropic ? "x-api-key: " : "Authorization: Bearer ", route.key, body.size(),
-      passed_headers(given, is_passed_to_provider), body);
+      std::string_view(base.encoded_path()), target, std::string_view(base.encoded_host_and_port()), credentials,
+      body.size(), passed_headers(given, is_passed_to_provider), body);
 }
 
 // In a shape that both families of SDKs understand.
@@ -68,13 +89,12 @@ Task<bool> ModelProxy::serve(Connection& client, Visit& visit, std::string targe
   const auto& route = visit.pass().model.value();
   Exchange exchange{client, visit, route};
   std::optional<Error> refused;
-  std::string request;
+  VettedRequest vetted;
   try {
     if (client.request().method() != http::verb::post)
       fail(Reason::not_found, "Karsa's model proxy serves inference routes only");
-    const auto vetted = vet_model_request(route, visit.pass().network.mode, target.substr(0, target.find('?')),
-                                          client.request().body());
-    request = request_for(route, client.request(), target, vetted.body);
+    vetted = vet_model_request(route, visit.pass().network.mode, target.substr(0, target.find('?')),
+                               client.request().body());
     exchange.at_most = vetted.at_most;
   } catch (const Error& error) {
     refused = error;
@@ -91,6 +111,14 @@ Task<bool> ModelProxy::serve(Connection& client, Visit& visit, std::string targe
   exchange.ticket = co_await client.loop().wait_for<Ticket>(ask);
   const Watch settled(nullptr, [&](void*) { visit.observer().model_finished(exchange.ticket); });
   if (visit.is_over() || exchange.ticket == Ticket{}) co_return false;
+  std::string request;
+  try {
+    request = request_for(route, client.request(), vetted.target.empty() ? target : vetted.target,
+                          credentials_for(route, client.request(), exchange.secret), std::exchange(vetted.body, {}));
+  } catch (const Error& error) {
+    visit.observer().model_failed({ProviderFault::Kind::keyless, 0, error.what()});
+    co_return false;
+  }
   std::optional<ProviderFault> fault;
   try {
     auto if_cut_short = visit.before_end([&] { exchange.count_unseen(); });
@@ -148,7 +176,7 @@ Task<> ModelProxy::pass_refusal(Exchange& exchange) {
     more = !piece.empty();
   }
   // Providers quote a key that they reject.
-  body = replace_all(std::move(body), exchange.route.key, "[key]");
+  if (!exchange.secret.empty()) body = replace_all(std::move(body), exchange.secret, "[key]");
   const auto& reply = exchange.link->reply();
   exchange.visit.observer().model_failed(
       {ProviderFault::Kind::refused, reply.result_int(), provider_message(body),

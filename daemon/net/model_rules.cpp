@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/utf8.hpp"
+#include "features/apps/model_names.hpp"
 
 namespace karsa {
 namespace {
@@ -12,6 +13,10 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 }
 
 bool is_inference_route(Provider provider, std::string_view path) {
+  if (provider == Provider::google) {
+    return path.starts_with("/v1beta/models/") &&
+           is_one_of(path.substr(path.rfind(':') + 1), {"generateContent", "streamGenerateContent", "countTokens"});
+  }
   return provider == Provider::anthropic ? is_one_of(path, {"/v1/messages", "/v1/messages/count_tokens"})
                                          : is_one_of(path, {"/responses", "/responses/compact", "/chat/completions"});
 }
@@ -27,11 +32,11 @@ bool runs_in_the_sandbox(JsonView tool) {
 Tokens most_tokens_of(JsonView request, size_t bytes) {
   constexpr int64_t kUsualMost = 32'000;
   int64_t output = 0;
-  for (const auto* limit : {"max_tokens", "max_output_tokens", "max_completion_tokens"})
+  for (const auto* limit : {"max_tokens", "max_output_tokens", "max_completion_tokens", "maxOutputTokens"})
     output = std::max(output, request[limit].integer());
   return {.input = static_cast<int64_t>(bytes / 2),
           .output = (output > 0 ? std::min<int64_t>(output, 10'000'000) : kUsualMost) *
-                    std::clamp<int64_t>(request["n"].integer(), 1, 128)};
+                    std::clamp<int64_t>(request["n"].integer(request["candidateCount"].integer()), 1, 128)};
 }
 
 bool is_remote(JsonView url) { return !url.text().empty() && !url.text().starts_with("data:"); }
@@ -52,6 +57,44 @@ bool reaches_the_web(JsonView part) {
   });
 }
 
+bool gemini_reaches_the_web(JsonView request) {
+  const auto is_remote_file = [](JsonView part) { return part["fileData"] || part["file_data"]; };
+  const auto is_providers_tool = [](JsonView tool) {
+    return tool.object().size() > (tool["functionDeclarations"] ? 1 : 0);
+  };
+  // Google's parser takes a single entry in the place of a list.
+  const auto any_in = [](JsonView list, const auto& test) {
+    return list.value().is_object() ? test(list) : std::ranges::any_of(list.items(), test);
+  };
+  const auto has_remote_file = [&](JsonView content) {
+    return any_in(content["parts"], [&](JsonView part) {
+      return is_remote_file(part) || any_in(part["functionResponse"]["parts"], is_remote_file) ||
+             any_in(part["function_response"]["parts"], is_remote_file);
+    });
+  };
+  return any_in(request["tools"], is_providers_tool) || any_in(request["contents"], has_remote_file) ||
+         has_remote_file(request["systemInstruction"]) || has_remote_file(request["system_instruction"]) ||
+         request["generateContentRequest"] || request["generate_content_request"];
+}
+
+[[noreturn]] void refuse_web_tools() {
+  fail(Reason::forbidden, "the provider's web tools are closed to this agent, because its network mode is not `auto`");
+}
+
+// The path names the model. Gemini CLI swaps in others, for side jobs and for names that it does not know, so every
+// request is sent to the app's.
+VettedRequest vet_gemini_request(const ModelRoute& route, NetworkMode network, std::string_view path,
+                                 json::value& request, size_t bytes) {
+  if (network != NetworkMode::open && gemini_reaches_the_web(request)) refuse_web_tools();
+  if (!is_plain_model_name(replace_all(route.model, "*", "")))
+    fail(Reason::invalid, "`model` has signs that no model's name has; change it with `karsa app configure`");
+  request.get_object().erase("model");
+  const auto action = path.substr(path.rfind(':'));
+  return {json::serialize(request),
+          action == ":countTokens" ? Tokens{} : most_tokens_of(JsonView(request)["generationConfig"], bytes),
+          fmt::format("/v1beta/models/{}{}{}", route.model, action, action.starts_with(":stream") ? "?alt=sse" : "")};
+}
+
 }  // namespace
 
 VettedRequest vet_model_request(const ModelRoute& route, NetworkMode network, std::string_view path,
@@ -63,16 +106,14 @@ VettedRequest vet_model_request(const ModelRoute& route, NetworkMode network, st
   auto request = parse_json_or_null(body, &arena);
   if (request.is_null()) request = parse_json_or_null(mend_json(body), &arena);
   if (!request.is_object()) fail(Reason::invalid, "a model request must be a JSON object");
+  if (route.provider == Provider::google) return vet_gemini_request(route, network, path, request, body.size());
   // Claude Code takes a suffix such as [1m] as an option, and does not send it.
   const auto model = JsonView(request)["model"];
   if (model != route.model && model != route.model.substr(0, route.model.find('['))) {
     fail(Reason::forbidden, "this app may use only the model {}; a person can change that with `karsa app configure`",
          route.model);
   }
-  if (network != NetworkMode::open && reaches_the_web(request)) {
-    fail(Reason::forbidden,
-         "the provider's web tools are closed to this agent, because its network mode is not `auto`");
-  }
+  if (network != NetworkMode::open && reaches_the_web(request)) refuse_web_tools();
   // Its reply would come back before the work, and without the count.
   if (JsonView(request)["background"].is_true())
     fail(Reason::forbidden, "a request with `background` cannot be counted against a budget; send it without");
@@ -85,9 +126,12 @@ VettedRequest vet_model_request(const ModelRoute& route, NetworkMode network, st
 
 bool is_passed_to_provider(std::string_view name) {
   return is_one_of(name, {"accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta", "originator",
-                          "version", "x-app", "session-id", "session_id", "thread-id", "x-client-request-id"}) ||
+                          "version", "x-app", "session-id", "session_id", "thread-id", "x-client-request-id",
+                          "x-goog-api-client"}) ||
          starts_with_any(name, {"x-stainless-", "x-codex-", "x-claude-code-", "x-openai-", "x-session-"});
 }
+
+bool is_part_of_login(std::string_view name) { return is_one_of(name, {"authorization", "chatgpt-account-id"}); }
 
 bool is_passed_to_harness(std::string_view name) {
   return is_one_of(name, {"request-id", "x-request-id", "x-should-retry", "openai-model", "x-reasoning-included"}) ||

@@ -7,7 +7,8 @@ namespace karsa {
 
 struct VettedRequest {
   std::string body;
-  Tokens at_most;  // nothing, for a route that is free
+  Tokens at_most;      // nothing, for a route that is free
+  std::string target;  // where it goes, if not where the harness sent it
 };
 
 // `path` follows the base URL, and has no query. Returns what to send, or throws an Error.
@@ -16,6 +17,7 @@ VettedRequest vet_model_request(const ModelRoute& route, NetworkMode network, st
 
 // `name` is in lower case.
 bool is_passed_to_provider(std::string_view name);
+bool is_part_of_login(std::string_view name);
 bool is_passed_to_harness(std::string_view name);
 
 // Whether a piece of a stream only keeps the connection open, and so is no sign of progress.

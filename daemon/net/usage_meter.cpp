@@ -16,7 +16,7 @@ Tokens UsageMeter::feed(std::string_view chunk) {
     return {};
   }
   lines_.feed(chunk, [this](std::string_view line) {
-    if (line.starts_with("data:") && contains(line, "\"usage\"")) read_usage(line.substr(5));
+    if (line.starts_with("data:") && contains(line, "\"usage")) read_usage(line.substr(5));
   });
   if (lines_.pending() > kMaxKeptBytes) lines_ = {};
   return total_ - before;
@@ -34,6 +34,13 @@ Tokens UsageMeter::finish() {
 void UsageMeter::read_usage(std::string_view json_text) {
   const auto parsed = parse_json_or_null(json_text);
   const JsonView event(parsed);
+  if (const auto gemini = event["usageMetadata"]) {
+    total_.cache_read = gemini["cachedContentTokenCount"].integer(total_.cache_read);
+    if (const auto input = gemini["promptTokenCount"]) total_.input = input.integer() - total_.cache_read;
+    total_.output =
+        std::max(total_.output, gemini["candidatesTokenCount"].integer() + gemini["thoughtsTokenCount"].integer());
+    return;
+  }
   const auto usage = event["usage"]     ? event["usage"]
                      : event["message"] ? event["message"]["usage"]
                                         : event["response"]["usage"];

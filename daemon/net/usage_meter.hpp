@@ -1,4 +1,4 @@
-// Counts the tokens of one reply as it streams past: Messages, Responses or chat completions, whole or as events.
+// Counts the tokens of one reply as it streams past: in any of the four dialects, whole or as events.
 #pragma once
 
 #include "base/text.hpp"

@@ -2,12 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "features/apps/logins.hpp"
 #include "runtime/launch_spec.hpp"
 
 namespace karsa {
 
-ExecRun::ExecRun(const Context& context, LocalSnapshots& snapshots, const Document& run, Callbacks callbacks)
+ExecRun::ExecRun(const Context& context, Tools& tools, LocalSnapshots& snapshots, const Document& run,
+                 Callbacks callbacks)
     : context_(context),
+      tools_(tools),
       run_(run.id),
       recorder_(context, run_),
       snapshots_(snapshots, run_, recorder_),
@@ -18,7 +21,13 @@ void ExecRun::start(Workers& launching, std::vector<std::string> command) {
   recorder_.log_start(placement_);
   recorder_.add_entry(EntryKind::tool, fmt::format("exec: {}", fmt::join(command, " ")));
   try {
-    context_.store.read_here([&](Transaction& tx) { placement_ = plan_placement(tx.db, placement_); });
+    context_.store.read_here([&](Transaction& tx) {
+      if (command.front() == kLoginCommand) {
+        placement_.is_marked |= command.back() == kMarkedHome;
+        login_ = plan_login(tx.db, context_.catalog, placement_);
+      }
+      placement_ = login_ ? login_->placement : plan_placement(tx.db, placement_);
+    });
   } catch (const std::exception& error) {
     return abort(RunStatus::failed, error.what());
   }
@@ -34,6 +43,11 @@ void ExecRun::launch(Workers& launching, std::vector<std::string> command) {
     try {
       auto launch = launch_for(self->context_, placement);
       launch.command = std::move(command);
+      if (const auto& login = self->login_) {
+        launch.command = {"bash", "-c", (*login->manifest)["login"]["command"].string()};
+        auto program = self->tools_.mount(*login, launch);
+        launch.environment.insert(launch.environment.end(), {"KARSA_CLI=" + program, "NO_COLOR=1"});
+      }
       auto sandbox = std::make_shared<Sandbox>(start_sandbox(self->context_, placement, launch));
       loop.post([self = std::move(self), sandbox] { self->begin(std::move(*sandbox)); });
     } catch (const std::exception& error) {
@@ -51,6 +65,8 @@ void ExecRun::begin(Sandbox sandbox) try {
                 {},
                 this});
   exit_watch_ = watch_end(context_.loop, sandbox_, [this](ExitStatus status) {
+    if (login_ && status.succeeded())
+      recorder_.flush([login = *login_](Transaction& tx) { record_login(tx, login.placement, login.config.base_url); });
     finish({status.succeeded() ? RunStatus::completed : RunStatus::failed, "the command " + status.text()},
            status.limit ? std::nullopt : std::optional(status.shell_code()));
   });
@@ -60,6 +76,7 @@ void ExecRun::begin(Sandbox sandbox) try {
 }
 
 void ExecRun::change_policy(const NetworkPolicy& network) {
+  if (login_) return;  // its hosts are the manifest's
   placement_.reach.network = network;
   if (door_) door_->change_policy(network);
 }

@@ -1,9 +1,11 @@
-// `karsa agent exec`: a person's command in a sandbox of an agent's. The caller carries its streams.
+// `karsa agent exec`: a person's command in a sandbox of an agent's. Or its harness's login.
+// The caller carries its streams.
 #pragma once
 
 #include "runtime/active_run.hpp"
 #include "runtime/recorder.hpp"
 #include "runtime/run_snapshots.hpp"
+#include "runtime/tools.hpp"
 
 namespace karsa {
 
@@ -15,7 +17,7 @@ class ExecRun : public ActiveRun, private TrafficObserver, public std::enable_sh
     std::function<void(std::optional<int> code, const std::string& reason)> ended;
   };
 
-  ExecRun(const Context& context, LocalSnapshots& snapshots, const Document& run, Callbacks callbacks);
+  ExecRun(const Context& context, Tools& tools, LocalSnapshots& snapshots, const Document& run, Callbacks callbacks);
   void start(Workers& launching, std::vector<std::string> command);
 
   const Placement& placement() const override { return placement_; }
@@ -30,11 +32,13 @@ class ExecRun : public ActiveRun, private TrafficObserver, public std::enable_sh
   void finish(const Outcome& outcome, std::optional<int> code);
 
   const Context& context_;
+  Tools& tools_;
   RunId run_;
   Recorder recorder_;
   RunSnapshots snapshots_;
   Callbacks callbacks_;
   Placement placement_;
+  std::optional<HarnessPlan> login_;
   Sandbox sandbox_;
   std::unique_ptr<Door> door_;
   Watch exit_watch_;

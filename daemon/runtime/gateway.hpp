@@ -4,8 +4,8 @@
 
 #include "api/caller.hpp"
 #include "base/network_policy.hpp"
-#include "features/apps/catalog.hpp"
 #include "features/runs/report.hpp"
+#include "features/services.hpp"
 #include "runtime/launcher.hpp"
 
 namespace karsa {
@@ -23,11 +23,12 @@ struct ModelRoute {
   Provider provider;
   std::string base_url;
   std::string model;
-  std::string key;
+  std::string secret;         // the key's id, if it has one; its value is taken for each request
+  bool passes_login = false;  // the harness's own credentials go to the provider
 };
 
 struct ProviderFault {
-  enum class Kind : uint8_t { unreachable, untrusted, refused };
+  enum class Kind : uint8_t { unreachable, untrusted, refused, keyless };
   Kind kind;
   unsigned status = 0;  // of a refusal
   std::string message;
@@ -86,6 +87,8 @@ class Gateway {
   virtual ~Gateway() = default;
   // Takes the sandbox's listeners. The door starts shut.
   virtual std::unique_ptr<Door> open(Sandbox& sandbox) = 0;
+  // For what the runtime itself asks of a provider.
+  virtual Web& web() = 0;
 };
 
 }  // namespace karsa

@@ -2,6 +2,8 @@
 
 #include "base/text.hpp"
 #include "base/utf8.hpp"
+#include "features/apps/logins.hpp"
+#include "features/apps/models.hpp"
 #include "features/runs/conversations.hpp"
 #include "runtime/launch_spec.hpp"
 
@@ -16,29 +18,12 @@ constexpr size_t kQuotedErrorBytes = 1000;
 LiveHarness::LiveHarness(const Context& context, HarnessPlan plan, std::string session)
     : context_(context), plan_(std::move(plan)), session_(std::move(session)) {}
 
-// Returns the CLI's path inside the sandbox.
-std::string LiveHarness::mount_program(Tools& tools, helper::Launch& launch) {
-  const auto& own = plan_.config.cli;
-  if (own.starts_with("/opt/")) {
-    const auto installation = own.substr(0, own.find('/', std::string_view("/opt/").size()));
-    launch.folders.push_back(mount_of({.path = installation, .owner = 0}));
-  }
-  if (!own.empty() || !is_long_lived(plan_.manifest->harness)) return own;
-  const auto folder = tools.ensure(*plan_.manifest, plan_.placement.project);
-  launch.folders.push_back(mount_of_state(folder, "/karsa/tool", helper::Access::read_only));
-  return "/karsa/tool/" + plan_.manifest->cli.value().program;
-}
-
 void LiveHarness::launch(Tools& tools, Keyring& keyring) {
   context_.secrets_known.wait();
-  if (const auto provider = plan_.manifest->provider) {
-    model_ = {*provider, plan_.config.base_url, plan_.config.model, keyring.look_up(plan_.key)};
-    if (std::ranges::any_of(model_->key, [](unsigned char letter) { return letter <= ' ' || letter > '~'; })) {
-      fail(Reason::invalid,
-           "{0} has spaces, line breaks or other signs that no key has. Store the key alone with "
-           "`karsa secret rotate {0}`.",
-           plan_.key);
-    }
+  if (const auto& config = plan_.config; config.dialect) {
+    model_ = {*config.dialect, config.base_url, config.model, plan_.key.str(), config.auth == Auth::login};
+    // The proxy cannot wait for the keyring, so the key has to be known, and sound, by now.
+    if (plan_.key) key_headers(*config.dialect, config.base_url, plan_.key, keyring.look_up(plan_.key));
   }
   auto launch = launch_for(context_, plan_.placement);
   if (plan_.placement.is_for_a_fn() && !plan_.config.all.empty())
@@ -49,7 +34,7 @@ void LiveHarness::launch(Tools& tools, Keyring& keyring) {
   // Node needs room beside its heap.
   if (plan_.config.memory_mb > 0)
     launch.limits.memory_mb = std::min(launch.limits.memory_mb, 2 * plan_.config.memory_mb + 128);
-  driver_ = make_driver({plan_, mount_program(tools, launch), launch.directory, session_}, *this);
+  driver_ = make_driver({plan_, tools.mount(plan_, launch), launch.directory, session_}, *this);
   auto invocation = driver_->invocation();
   launch.command = std::move(invocation.command);
   std::ranges::move(invocation.environment, std::back_inserter(launch.environment));
@@ -78,8 +63,15 @@ void LiveHarness::attach(HarnessObserver& observer, const RunId& run) {
   observer_ = &observer;
   last_errors_.clear();
   const auto& placement = plan_.placement;
-  door_->admit({Caller{.user = placement.agent, .run = run, .project = placement.project}, placement.reach.network,
-                model_, &observer});
+  door_->admit({Caller{.user = placement.agent, .run = run, .project = placement.project},
+                with_login_hosts(placement.reach.network), model_, &observer});
+}
+
+// A harness refreshes its login by itself.
+NetworkPolicy LiveHarness::with_login_hosts(NetworkPolicy network) const {
+  if (plan_.config.auth == Auth::login)
+    std::ranges::move(login_hosts(*plan_.manifest, "refresh_hosts"), std::back_inserter(network.familiar));
+  return network;
 }
 
 void LiveHarness::detach() {

@@ -29,7 +29,7 @@ class LiveHarness : private DriverEvents, public std::enable_shared_from_this<Li
   void attach(HarnessObserver& observer, const RunId& run);
   void detach();
   void prompt(const std::string& text) { driver_->prompt(text); }
-  void change_policy(const NetworkPolicy& network) { door_->change_policy(network); }
+  void change_policy(const NetworkPolicy& network) { door_->change_policy(with_login_hosts(network)); }
   // Gives the driver a last chance to end the turn.
   void stalled() { driver_->stalled(); }
   // Lets it save its session and leave, and kills it if it does not.
@@ -48,7 +48,7 @@ class LiveHarness : private DriverEvents, public std::enable_shared_from_this<Li
   void record(EntryKind kind, std::string text) override;
   void end_turn(TurnEnd end) override;
 
-  std::string mount_program(Tools& tools, helper::Launch& launch);
+  NetworkPolicy with_login_hosts(NetworkPolicy network) const;
   void start_watching();
   void read_errors(std::string_view chunk);
   void exited(const ExitStatus& status);

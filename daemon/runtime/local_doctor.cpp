@@ -111,13 +111,17 @@ std::vector<Finding> LocalDoctor::check_machine() {
 
 std::string LocalDoctor::check_harness(const HarnessPlan& plan) {
   if (!plan.manifest->provider) return "needs no CLI and no key";
-  keyring_.look_up(plan.key);
+  if (plan.key) keyring_.look_up(plan.key);
+  if (plan.lacks_login())
+    fail(Reason::unavailable, "its agent has no login that works. Run `karsa agent login {}`.", plan.placement.agent);
   const auto& own = plan.config.cli;
+  if (own.empty() && !(*plan.manifest)["cli"]) return "runs a command of its own";
   if (own.empty() ? !fs::exists(tools_.folder_of(*plan.manifest)) : !fs::exists(own)) {
     fail(Reason::not_found, "its CLI is missing. {} `karsa app enable {}`.",
          own.empty() ? "Fetch it with" : "Install " + own + ", or clear `cli` and run", plan.app);
   }
-  return fmt::format("{} is there, and so is its key", own.empty() ? plan.manifest->cli.value().package : own);
+  return fmt::format("{} is there{}", own.empty() ? plan.manifest->cli.value().package : own,
+                     plan.key ? ", and so is its key" : "");
 }
 
 void LocalDoctor::rehearse(const HarnessPlan& plan) {

@@ -6,11 +6,16 @@ namespace karsa {
 namespace {
 
 constexpr int kMaxUnreachable = 3;
+constexpr int kMaxRefusedLogins = 4;
 constexpr int kMaxRefusals = 8;
 
 bool is_about_the_key(const ProviderFault& fault) { return fault.status == 401 || fault.status == 403; }
 
 std::string fix_for(const ProviderFault& fault, const HarnessPlan& plan) {
+  if (is_about_the_key(fault) && plan.config.auth == Auth::login)
+    return "Check that the subscription covers this model.";
+  if (is_about_the_key(fault) && !plan.key)
+    return fmt::format("It was sent none; use one with `karsa app configure {} --set auth=key`.", plan.app);
   if (is_about_the_key(fault)) {
     return fmt::format(
         "Store a working key with `karsa secret rotate {}`, or pick another with "
@@ -25,15 +30,20 @@ std::string fix_for(const ProviderFault& fault, const HarnessPlan& plan) {
 
 }  // namespace
 
-bool ProviderWatch::failed(const ProviderFault& fault) {
+bool ProviderWatch::failed(const ProviderFault& fault, Auth auth) {
   last_ = fault;
   ++faults_in_a_row_;
-  if (fault.kind == ProviderFault::Kind::untrusted || is_about_the_key(fault)) return true;
+  // A harness answers this by refreshing its token.
+  if (auth == Auth::login && is_unknown_there()) return faults_in_a_row_ >= kMaxRefusedLogins;
+  if (fault.kind == ProviderFault::Kind::untrusted || fault.kind == ProviderFault::Kind::keyless ||
+      is_about_the_key(fault))
+    return true;
   return faults_in_a_row_ >= (fault.kind == ProviderFault::Kind::unreachable ? kMaxUnreachable : kMaxRefusals);
 }
 
 std::optional<std::string> ProviderWatch::explain(const HarnessPlan& plan) const {
   if (faults_in_a_row_ == 0) return std::nullopt;
+  if (last_.kind == ProviderFault::Kind::keyless) return last_.message;
   const auto& url = plan.config.base_url;
   if (last_.kind == ProviderFault::Kind::unreachable) {
     return fmt::format(

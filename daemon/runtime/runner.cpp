@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "features/approvals/access.hpp"
+#include "features/apps/logins.hpp"
 #include "features/runs/queue.hpp"
 #include "runtime/launch_spec.hpp"
 
@@ -48,9 +49,26 @@ void Runner::follow_rights(const Event& event) {
   }
 }
 
+// Work that waits for a login goes on once its agent needs none.
+void Runner::follow_logins(const Event& event) {
+  if (!is_one_of(event.type, {"karsa/app/updated", "karsa/user/updated", "karsa/user/deleted"})) return;
+  const auto unused = [&catalog = context_.catalog, project = event.project](Transaction& tx) {
+    return unused_logins(tx.db, catalog, project);
+  };
+  bool has_any = false;
+  context_.store.read_here([&](Transaction& tx) { has_any = !unused(tx).empty(); });
+  if (!has_any) return;
+  context_.store.write(
+      [unused](Transaction& tx) {
+        for (const auto& login : unused(tx)) forget_login(tx, login);
+      },
+      [](const std::exception_ptr& /*the next change tries again*/) {});
+}
+
 void Runner::handle(const Event& event) try {
   follow_runs(event);
   follow_rights(event);
+  follow_logins(event);
   snapshots_.handle(event);
 } catch (const std::exception& error) {
   // The other events of the commit must still be handled.
@@ -64,7 +82,7 @@ void Runner::start_run(const Document& run) {
     call->start(run);
     return warm_fns_.keep_at_most(kMaxWarmFns);
   }
-  const auto turn = std::make_shared<Turn>(context_, supply_, snapshots_, run);
+  const auto turn = std::make_shared<Turn>(context_, supply_, models_, snapshots_, run);
   active_[RunId(run.id)] = turn;
   turn->start();
   warm_.keep_at_most(
@@ -77,7 +95,7 @@ void Runner::start_run(const Document& run) {
 
 std::shared_ptr<ActiveRun> Runner::exec(const Document& run, std::vector<std::string> command,
                                         ExecRun::Callbacks callbacks) {
-  auto exec = std::make_shared<ExecRun>(context_, snapshots_, run, std::move(callbacks));
+  auto exec = std::make_shared<ExecRun>(context_, supply_.tools, snapshots_, run, std::move(callbacks));
   active_[RunId(run.id)] = exec;
   exec->start(launching_, std::move(command));
   return exec;

@@ -13,6 +13,7 @@ class Runner {
   Runner(const Context& context, Tools& tools, Keyring& keyring, LocalSnapshots& snapshots)
       : context_(context),
         snapshots_(snapshots),
+        models_(context, keyring),
         warm_(context),
         warm_fns_(context),
         supply_{warm_, launching_, tools, keyring},
@@ -28,6 +29,7 @@ class Runner {
  private:
   void follow_runs(const Event& event);
   void follow_rights(const Event& event);
+  void follow_logins(const Event& event);
   void start_run(const Document& run);
   void run_changed(const Document& run);
   void end_all();
@@ -38,6 +40,7 @@ class Runner {
   const Context& context_;
   LocalSnapshots& snapshots_;
   Workers launching_{16};
+  ModelChooser models_;
   WarmPool warm_;
   WarmPool warm_fns_;
   HarnessSupply supply_;

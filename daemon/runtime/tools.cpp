@@ -46,6 +46,18 @@ fs::path Tools::ensure(const Manifest& manifest, const ProjectId& asking) {
   return folder;
 }
 
+std::string Tools::mount(const HarnessPlan& plan, helper::Launch& launch) {
+  const auto& own = plan.config.cli;
+  if (own.starts_with("/opt/")) {
+    const auto installation = own.substr(0, own.find('/', std::string_view("/opt/").size()));
+    launch.folders.push_back(mount_of({.path = installation, .owner = 0}));
+  }
+  if (!own.empty() || !(*plan.manifest)["cli"]) return own;
+  const auto folder = ensure(*plan.manifest, plan.placement.project);
+  launch.folders.push_back(mount_of_state(folder, "/karsa/tool", helper::Access::read_only));
+  return "/karsa/tool/" + plan.manifest->cli.value().program;
+}
+
 void Tools::download(const Manifest& manifest, const PinnedCli& cli, const fs::path& folder, const ProjectId& asking) {
   const auto purpose = "install " + cli.package;
   const auto report = [this, asking, id = manifest.id, package = cli.package](size_t bytes) {

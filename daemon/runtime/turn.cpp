@@ -1,6 +1,8 @@
 #include "runtime/turn.hpp"
 
 #include "base/text.hpp"
+#include "features/agents/people.hpp"
+#include "features/apps/model_names.hpp"
 #include "features/tasks/task_queue.hpp"
 #include "runtime/exec_run.hpp"
 
@@ -16,29 +18,72 @@ constexpr std::string_view kFreshStartNote =
 
 }  // namespace
 
-Turn::Turn(const Context& context, HarnessSupply supply, LocalSnapshots& snapshots, const Document& run)
+Turn::Turn(const Context& context, HarnessSupply supply, ModelChooser& models, LocalSnapshots& snapshots,
+           const Document& run)
     : context_(context),
       supply_(supply),
+      models_(models),
       run_(run.id),
       recorder_(context, run_),
       metering_(run_, recorder_, context.loop),
       snapshots_(snapshots, run_, recorder_),
       plan_{{standing_of(run)}} {}
 
-bool Turn::plan() try {
-  context_.store.read_here([&](Transaction& tx) { plan_ = plan_turn(tx.db, context_.catalog, run_); });
-  metering_.start(plan_);
-  recorder_.report().model = plan_.harness.config.model;
+void Turn::plan(std::function<void()> then) {
+  try {
+    context_.store.read_here([&](Transaction& tx) { plan_ = plan_turn(tx.db, context_.catalog, run_); });
+  } catch (const std::exception& error) {
+    return finish({RunStatus::failed, error.what()});
+  }
+  if (plan_.harness.lacks_login()) return wait_for_login();
   recorder_.add_entry(EntryKind::prompt, plan_.prompt.text);
-  return true;
-} catch (const std::exception& error) {
-  recorder_.log_start(placement());
-  finish({RunStatus::failed, error.what()});
-  return false;
+  if (!is_model_pattern(plan_.harness.config.model)) {
+    use_model(plan_.harness.config.model);
+    return then();
+  }
+  models_.choose(plan_.harness, [this, alive = shared_from_this(), number = ++launches_, then = std::move(then)](
+                                    const std::string& model, const std::string& failure) {
+    if (finished_ || number != launches_) return;
+    if (model.empty()) {
+      return finish({RunStatus::failed,
+                     fmt::format("no model is known for {0}: {1}. `karsa app options {2}` lists the models, and "
+                                 "`karsa app configure {2} --set model=NAME` names one.",
+                                 plan_.harness.config.model, failure, plan_.harness.app)});
+    }
+    context_.store.read_here(
+        [&](Transaction& tx) { plan_.price = price_of(tx.db, context_.catalog, placement().project, model); });
+    use_model(model);
+    then();
+  });
+}
+
+void Turn::use_model(const std::string& model) {
+  recorder_.report().model = plan_.harness.config.model = model;
+  metering_.start(plan_);
+}
+
+// A marked conversation cannot wait: its messages would be taken for those of the usual home.
+void Turn::wait_for_login() {
+  std::string handle;
+  context_.store.read_here([&](Transaction& tx) { handle = handle_of(tx.db, placement().agent.str()); });
+  if (placement().is_marked) {
+    return finish({RunStatus::failed,
+                   fmt::format("this conversation holds outside text, so it has a home of its own, with no login that "
+                               "works. Reset the chat, use a key, or run `karsa agent login {} --marked`.",
+                               handle),
+                   true});
+  }
+  recorder_.report().failed_login = {plan_.harness.config.base_url, plan_.harness.revision};
+  finish({RunStatus::interrupted,
+          fmt::format("it has no login that works, and waits for `karsa agent login {}`.", handle), true});
 }
 
 void Turn::start() {
-  if (!plan()) return;
+  recorder_.log_start(placement());
+  plan([this] { find_harness(); });
+}
+
+void Turn::find_harness() {
   auto warm = supply_.warm.take([&](const HarnessPlan& held) {
     return held.placement.agent == placement().agent && held.placement.thread == placement().thread;
   });
@@ -50,7 +95,6 @@ void Turn::start() {
     warm->stop([self = shared_from_this()] { self->launch(); });  // two processes must not hold one session
   }
   if (!finished_) snapshots_.take_first(placement(), shared_from_this());
-  recorder_.log_start(placement());
 }
 
 // A command may write as soon as it starts. A model's harness waits for the model, so only the reply is held.
@@ -94,8 +138,8 @@ void Turn::marked() {
                   [self = shared_from_this()](const std::exception_ptr& /*planned from what is stored*/) mutable {
                     auto& loop = self->context_.loop;
                     loop.post([self = std::move(self)] {
-                      if (self->finished_ || !self->plan()) return;
-                      self->launch();
+                      if (self->finished_) return;
+                      self->plan([self] { self->launch(); });
                       self->steer();
                     });
                   });
@@ -188,7 +232,7 @@ void Turn::model_failed(const ProviderFault& fault) {
   const auto what = fault.status == 0 ? fault.message : fmt::format("{}: {}", fault.status, fault.message);
   recorder_.add_entry(EntryKind::notice, "model request failed: " + what);
   recorder_.report().activity = fmt::format("retrying the provider ({})…", excerpt(what, kActivityBytes));
-  const bool gives_up = provider_.failed(fault);
+  const bool gives_up = provider_.failed(fault, plan_.harness.config.auth);
   const auto rest_until = provider_.rests_until(system_time());
   if (rest_until) recorder_.report().key_rests = {plan_.harness.key, *rest_until};
   if (rest_until && placement().is_for_a_task())
@@ -204,6 +248,7 @@ void Turn::turn_ended(TurnEnd end) {
   if (reply_to_check_)
     return finish(
         {RunStatus::failed, fmt::format("its check did not pass: {}", last_bytes(end.text, kQuotedCheckBytes))});
+  if (end.kind == TurnEnd::Kind::logged_out && plan_.harness.config.auth == Auth::login) return wait_for_login();
   if (end.kind == TurnEnd::Kind::overflowed || end.kind == TurnEnd::Kind::session_lost) return start_afresh(end);
   if (end.kind == TurnEnd::Kind::replied && !trim(end.text).empty()) return replied(std::move(end.text));
   if (plan_.harness.manifest->harness == Harness::shell) return finish({RunStatus::failed, std::move(end.text)});
@@ -221,7 +266,7 @@ void Turn::replied(std::string text) {
   stall_timer_ = nullptr;
   provider_.succeeded();
   plan_.harness.manifest = &context_.catalog.manifest("shell");
-  plan_.harness.config.cli.clear();
+  plan_.harness.config = {.stall_time = plan_.harness.config.stall_time};
   plan_.prompt.text = check;
   record(EntryKind::tool, "check: " + check);
   const auto worker = std::exchange(harness_, nullptr);
@@ -250,6 +295,7 @@ void Turn::start_afresh(const TurnEnd& end) {
 
 // The proxy's account of a failure is more exact than the harness's.
 void Turn::fail_with(const std::string& cause) {
+  if (plan_.harness.config.auth == Auth::login && provider_.is_unknown_there()) return wait_for_login();
   finish({RunStatus::failed, provider_.explain(plan_.harness).value_or(cause)});
 }
 

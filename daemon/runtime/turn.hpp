@@ -6,6 +6,7 @@
 #include "runtime/active_run.hpp"
 #include "runtime/harness_supply.hpp"
 #include "runtime/metering.hpp"
+#include "runtime/model_chooser.hpp"
 #include "runtime/provider_watch.hpp"
 #include "runtime/recorder.hpp"
 #include "runtime/run_snapshots.hpp"
@@ -14,7 +15,8 @@ namespace karsa {
 
 class Turn : public ActiveRun, private HarnessObserver, public std::enable_shared_from_this<Turn> {
  public:
-  Turn(const Context& context, HarnessSupply supply, LocalSnapshots& snapshots, const Document& run);
+  Turn(const Context& context, HarnessSupply supply, ModelChooser& models, LocalSnapshots& snapshots,
+       const Document& run);
   void start();
 
   const Placement& placement() const override { return plan_.harness.placement; }
@@ -39,7 +41,11 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   void model_finished(Ticket ticket) override { metering_.settle(ticket); }
   void model_failed(const ProviderFault& fault) override;
 
-  bool plan();
+  // Goes on, at once if it can, unless the turn ends for want of a plan.
+  void plan(std::function<void()> then);
+  void use_model(const std::string& model);
+  void find_harness();
+  void wait_for_login();
   void announce_text(const std::string& text);
   void let_go_of_harness();
   void replied(std::string text);
@@ -53,6 +59,7 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
 
   const Context& context_;
   HarnessSupply supply_;
+  ModelChooser& models_;
   RunId run_;
   Recorder recorder_;
   Metering metering_;

@@ -1,4 +1,4 @@
-"""A scripted model provider on loopback. It speaks Messages, Responses and chat completions.
+"""A scripted model provider on loopback. It speaks Messages, Responses, chat completions and Gemini's API.
 
 The newest user text decides the answer:
   RUN{command}   call the harness's shell tool, then reply "ran: <output>"
@@ -14,6 +14,7 @@ import re
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
 
 INPUT, CACHED, OUTPUT = 100, 40, 7
 ids = itertools.count(1)
@@ -27,6 +28,13 @@ def texts(content):
 
 def history(body):
     """The conversation as (role, text) pairs; roles are user, assistant, call and tool."""
+    for content in body.get("contents", []):
+        for part in content["parts"]:
+            if "functionResponse" in part:
+                yield "tool", "".join(map(str, part["functionResponse"]["response"].values()))
+            else:
+                role = "call" if "functionCall" in part else "user" if content["role"] == "user" else "assistant"
+                yield role, part.get("text", "")
     for item in body.get("messages") or body.get("input") or []:
         kind, role, content = item.get("type"), item.get("role"), item.get("content")
         parts = content if isinstance(content, list) else []
@@ -173,7 +181,16 @@ def completions_events(body, action, text):
     }
 
 
+def gemini_events(_, action, text):
+    call = {"functionCall": {"name": "run_shell_command", "args": {"command": text}}}
+    for part in [{"text": piece} for piece in pieces(text) if piece] if action == "say" else [call]:
+        yield {"candidates": [{"content": {"role": "model", "parts": [part]}}]}
+    usage = {"promptTokenCount": INPUT + CACHED, "cachedContentTokenCount": CACHED, "candidatesTokenCount": OUTPUT}
+    yield {"candidates": [{"content": {"role": "model", "parts": []}, "finishReason": "STOP"}], "usageMetadata": usage}
+
+
 DIALECTS = {
+    "streamGenerateContent": gemini_events,
     "/v1/messages": messages_events,
     "/v1/responses": responses_events,
     "/v1/chat/completions": completions_events,
@@ -187,16 +204,39 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    @property
+    def key(self):
+        bearer = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        return self.headers.get("x-api-key") or self.headers.get("x-goog-api-key") or bearer
+
+    def do_GET(self):
+        """The models, two to a page."""
+        model = self.server.model
+        model.listings.append({"path": self.path, "key": self.key})
+        if model.intercept_list and model.intercept_list(self):
+            return
+        if not model.accepts(self.key):
+            return self.fail(401, f"Incorrect API key provided: {self.key}")
+        url = urlsplit(self.path)
+        if url.path not in ("/v1/models", "/v1beta/models"):
+            return self.fail(404, "no such route")
+        query = dict(parse_qsl(url.query))
+        after = query.get("after") or query.get("after_id") or query.get("pageToken")
+        rest = model.names[model.names.index(after) + 1 if after else 0 :]
+        page, last = rest[:2], rest[1] if rest[2:] else None
+        if url.path == "/v1beta/models":
+            return self.send_json(200, {"models": [{"name": f"models/{one}"} for one in page], "nextPageToken": last})
+        self.send_json(200, {"data": [{"id": one} for one in page], "has_more": bool(last), "last_id": last})
+
     def do_POST(self):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.key = self.headers.get("x-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
         model = self.server.model
         model.requests.append({"path": self.path, "key": self.key, "body": self.body, "headers": dict(self.headers)})
         if model.intercept and model.intercept(self):
             return
-        if self.key != model.key:
+        if not model.accepts(self.key):
             return self.fail(401, f"Incorrect API key provided: {self.key}")
-        events = DIALECTS.get(self.path.split("?")[0])
+        events = DIALECTS.get(self.path.split("?")[0].split(":")[-1])
         if not events:
             return self.fail(404, "no such route")
         self.start_stream()
@@ -222,7 +262,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def fail(self, status, message, code=None):
         error = {"type": "invalid_request_error", "message": message, "code": code}
-        data = json.dumps({"type": "error", "error": error}).encode()
+        return self.send_json(status, {"type": "error", "error": error})
+
+    def send_json(self, status, value):
+        data = json.dumps(value).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
@@ -238,11 +281,13 @@ class Server(ThreadingHTTPServer):
 
 class Model:
     """`intercept(handler)` may answer a request itself, and returns true when it has.
-    `before_last_piece()` is called in the middle of a reply. While `silent`, replies are empty."""
+    `before_last_piece()` is called in the middle of a reply. While `silent`, replies are empty.
+    It lists `names` as its models, unless `intercept_list(handler)` answers. `other_keys` work too."""
 
     def __init__(self, key, certificate=None, port=0):
         self.key, self.requests, self.decide = key, [], decide
         self.intercept, self.before_last_piece, self.silent = None, None, False
+        self.names, self.listings, self.intercept_list, self.other_keys = [], [], None, set()
         self.server = Server(("127.0.0.1", port), Handler)
         self.server.model = self
         self.port = self.server.server_address[1]
@@ -253,6 +298,9 @@ class Model:
             self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
             self.url = f"https://localhost:{self.port}"
         threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def accepts(self, key):
+        return key == self.key or key in self.other_keys
 
     def close(self):
         self.server.shutdown()

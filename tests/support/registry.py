@@ -23,7 +23,8 @@ def pinned():
         path.parent.name: json.loads(path.read_text())
         for path in (SOURCE / "daemon/assets/apps").glob("*/manifest.json")
     }
-    return {app: manifest["cli"][platform.machine()] for app, manifest in manifests.items() if "cli" in manifest}
+    builds = {app: manifest["cli"] for app, manifest in manifests.items() if "cli" in manifest}
+    return {app: cli.get(platform.machine()) or cli["any"] for app, cli in builds.items()}
 
 
 def archive_of(cli):

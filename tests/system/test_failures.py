@@ -89,7 +89,7 @@ def test_an_empty_answer_is_a_failure(me, model, app):
         ("echo broke >&2; exit 3", "exited with code 3 before it replied. Its last words:\nbroke"),
         ("sleep 100", "stalled"),
         ("yes", "over 64 MiB"),
-        ("", "--set command=LINE"),
+        ("", "--set command=VALUE"),
     ],
 )
 def test_a_command_that_goes_wrong(me, command, cause):

@@ -1,4 +1,6 @@
 // karsa agent exec
+#include "cli/commands/exec.hpp"
+
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -33,7 +35,8 @@ class Output {
 
 class ExecSession {
  public:
-  ExecSession(HttpClient& http, std::string received) : http_(http), received_(std::move(received)) {}
+  ExecSession(HttpClient& http, std::string received, FILE* output)
+      : http_(http), received_(std::move(received)), output_(output) {}
 
   int run() {
     for (;;) {
@@ -81,22 +84,27 @@ class ExecSession {
   std::string received_;
   std::string unsent_;
   bool input_open_ = true;
-  Output output_{stdout};
+  Output output_;
   Output errors_{stderr};
 };
 
 }  // namespace
 
+int exec_streamed(Invocation& invocation, const json::object& params, FILE* output) {
+  const auto target = invocation.endpoint().base(invocation.project()) + "/exec";
+  HttpClient http(invocation.endpoint());
+  http.send("POST", target, json::serialize(params));
+  return ExecSession(http, http.receive_head(), output).run();
+}
+
 int exec_in_sandbox(Invocation& invocation) {
   const auto& command = invocation.values("COMMAND");
   if (command.empty()) throw UsageError("name the command, as in `karsa agent exec @shell -- id`");
-  const auto target = invocation.endpoint().base(invocation.project()) + "/exec";
-  HttpClient http(invocation.endpoint());
-  http.send("POST", target,
-            json::serialize(json::object{{"agent", invocation.value("AGENT")},
-                                         {"workspace", invocation.param("--workspace")},
-                                         {"command", json::array(command.begin(), command.end())}}));
-  return ExecSession(http, http.receive_head()).run();
+  return exec_streamed(invocation,
+                       {{"agent", invocation.value("AGENT")},
+                        {"workspace", invocation.param("--workspace")},
+                        {"command", json::array(command.begin(), command.end())}},
+                       stdout);
 }
 
 }  // namespace karsa::cli

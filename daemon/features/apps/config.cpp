@@ -6,6 +6,8 @@
 #include "base/error.hpp"
 #include "base/network_policy.hpp"
 #include "base/text.hpp"
+#include "features/apps/model_names.hpp"
+#include "features/apps/opencode_config.hpp"
 #include "features/connections/urls.hpp"
 
 namespace karsa {
@@ -13,6 +15,53 @@ namespace {
 
 constexpr int64_t kUsualStallSeconds = 900;
 constexpr int64_t kLongestStallSeconds = 86400;
+
+Field texts(std::string_view name) { return {.name = name, .type = JsonType::array, .inner = {{}}}; }
+
+void check_acp(JsonView acp) {
+  check_members({texts("args"),
+                 {.name = "env", .type = JsonType::object},
+                 {.name = "files", .type = JsonType::object},
+                 {.name = "instructions"}},
+                acp.object(), "field of `acp`");
+  for (const auto& [name, value] : acp["env"].object()) {
+    if (name.empty() || contains(name, "=") || !value.is_string())
+      fail(Reason::invalid, "`acp.env` has variables' names, each with a text");
+  }
+  for (const auto& [name, content] : acp["files"].object()) {
+    if (!is_plain_model_name(name) || contains(name, "/") || is_one_of(name, {".", "instructions.md"}))
+      fail(Reason::invalid, "'{}' cannot name one of `acp.files`; use a name such as settings.json", excerpt(name, 60));
+  }
+}
+
+void check_login(JsonView login) {
+  check_members({{.name = "command", .required = true}, {.name = "base_url"}, texts("hosts"), texts("refresh_hosts")},
+                login.object(), "field of `login`");
+  for (const auto* list : {"hosts", "refresh_hosts"}) {
+    for (const auto& host : login[list].strings()) parse_destination(host);
+  }
+}
+
+void read_provider(const Manifest& manifest, const json::object& configured, AppConfig& config) {
+  const auto setting = [&](std::string_view name) { return JsonView::member(config.all, name).text(); };
+  config.dialect = enum_named<Provider>(setting("dialect")).value_or(manifest.provider.value_or(Provider::openai));
+  config.auth = enum_named<Auth>(setting("auth")).value_or(Auth::key);
+  if (std::ranges::count(config.model, '*') > 1)
+    fail(Reason::invalid, "a pattern in `model` has one *, where the version goes");
+  if (config.auth == Auth::login) {
+    const auto login = manifest["login"];
+    if (!login) fail(Reason::invalid, "{} has no login; `auth` can be key or none", manifest.id);
+    if (is_model_pattern(config.model))
+      fail(Reason::invalid, "Karsa cannot list the models of a login; name `model` in full");
+    if (login["base_url"] && !JsonView::member(configured, "base_url")) {
+      config.base_url = checked_base_url(login["base_url"].text());
+      config.all["base_url"] = config.base_url;
+    }
+  }
+  // Providers give one address for both dialects, and this one's routes bring their own /v1.
+  if (config.dialect == Provider::anthropic && config.base_url.ends_with("/v1"))
+    config.base_url.resize(config.base_url.rfind('/'));
+}
 
 }  // namespace
 
@@ -44,6 +93,10 @@ AppConfig read_config(const Manifest& manifest, const json::object& configured) 
       !config.cli.starts_with("/bin/")) {
     fail(Reason::invalid, "`cli` must be the full path of a program under /usr or /opt; a sandbox sees no other");
   }
+  if (manifest.provider) read_provider(manifest, configured, config);
+  if (manifest.harness == Harness::opencode) read_opencode_config(given["config"].text());
+  if (manifest["acp"]) check_acp(manifest["acp"]);
+  if (manifest["login"]) check_login(manifest["login"]);
   return config;
 }
 

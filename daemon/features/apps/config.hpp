@@ -5,14 +5,19 @@
 
 namespace karsa {
 
+// How the model's requests are let in: with a picked key, with nothing, or with the harness's own subscription login.
+BOOST_DEFINE_ENUM_CLASS(Auth, key, none, login)
+
 // An app's settings: its manifest's defaults, with what was configured on top.
 struct AppConfig {
   std::string model;
   std::string base_url;
   std::string cli;
   std::string command;
-  Duration stall_time{};   // or a fn's time limit
-  uint32_t memory_mb = 0;  // of a fn
+  Duration stall_time{};            // or a fn's time limit
+  uint32_t memory_mb = 0;           // of a fn
+  std::optional<Provider> dialect;  // the manifest's `provider`, unless a setting names another
+  Auth auth = Auth::key;
   json::object all;
   bool operator==(const AppConfig&) const = default;
 };

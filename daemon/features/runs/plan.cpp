@@ -3,6 +3,9 @@
 #include "base/text.hpp"
 #include "features/agents/memory.hpp"
 #include "features/apps/apps.hpp"
+#include "features/apps/logins.hpp"
+#include "features/apps/model_names.hpp"
+#include "features/apps/models.hpp"
 #include "features/apps/picks.hpp"
 #include "features/chat/mentions.hpp"
 #include "features/projects/projects.hpp"
@@ -103,11 +106,6 @@ std::string task_prompt(Database& db, const Document& run, const TurnPlan& plan)
       notes);
 }
 
-void require_enabled(const Document& app) {
-  if (!app["enabled"].is_true())
-    fail(Reason::unavailable, "the app {0} is disabled. Enable it with `karsa app enable {0}`.", app.slug());
-}
-
 void add_apps_share(Database& db, const Catalog& catalog, const Document& app, HarnessPlan& plan) {
   require_enabled(app);
   const auto& manifest = manifest_of(db, catalog, app);
@@ -120,19 +118,6 @@ void add_apps_share(Database& db, const Catalog& catalog, const Document& app, H
   }
 }
 
-void pick_key(Database& db, const Document& app, const Document& agent, HarnessPlan& plan) {
-  const auto& variable = plan.manifest->key_variable;
-  if (variable.empty()) return;
-  plan.key = key_for(db, app, agent);
-  if (!plan.key) {
-    fail(Reason::unavailable,
-         "{0} has no key. Store one with `karsa secret create --title {0} --value`, then pick it with `karsa app "
-         "set-key {0} --env {1} --secret ID`.",
-         plan.app, variable);
-  }
-  plan.revision = get_document(db, plan.key.str())["_rev"].integer();
-}
-
 }  // namespace
 
 std::vector<Toolchain> toolchains_of(Database& db, const Document& project) {
@@ -141,6 +126,23 @@ std::vector<Toolchain> toolchains_of(Database& db, const Document& project) {
     toolchains.push_back(
         {shared_by(db, project.creator().str(), toolchain["path"].text(), false), toolchain["bin"].string()});
   return toolchains;
+}
+
+void require_enabled(const Document& app) {
+  if (!app["enabled"].is_true())
+    fail(Reason::unavailable, "the app {0} is disabled. Enable it with `karsa app enable {0}`.", app.slug());
+}
+
+std::string last_model_of(Database& db, const HarnessPlan& plan) {
+  for (auto rows = db.query(
+           "SELECT frontmatter ->> '$.model' FROM document WHERE project = ?1 AND collection = 'run'"
+           " AND frontmatter ->> '$.model' IS NOT NULL AND frontmatter ->> '$.user_id' IN (SELECT id FROM document"
+           " WHERE project = ?1 AND collection = 'user' AND frontmatter ->> '$.wake' = ?2) ORDER BY seq DESC LIMIT 100",
+           {plan.placement.project, plan.wake});
+       rows.next();) {
+    if (matches_model(plan.config.model, rows.text(0))) return rows.string(0);
+  }
+  return {};
 }
 
 Placement standing_of(const Document& run) {
@@ -173,11 +175,18 @@ HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Placement& 
                    .wake = app["wake"].string(),
                    .manifest = &manifest,
                    .config = read_config(manifest, app["config"].object())};
+  if (manifest.harness == Harness::acp && plan.placement.reach.tools == ToolSet::gateway) {
+    fail(Reason::forbidden,
+         "this agent, or one behind the work, has `tools: gateway`, and Karsa cannot take the tools away from the CLI "
+         "of {}. Move the agent to claude-code, codex or opencode.",
+         app.slug());
+  }
   if (!manifest.provider) require_shell(plan.placement);
   if (const auto missing = missing_settings(manifest, plan.config); !missing.empty())
     fail(Reason::unavailable, "{0} has no {1}. Set one with `karsa app configure {0} --set {1}=VALUE`.", app.slug(),
          missing.front());
-  pick_key(db, app, agent, plan);
+  plan.key = required_key(db, app, manifest, plan.config, &agent);
+  if (plan.config.auth == Auth::login) plan.revision = login_number(db, plan.placement, plan.config.base_url);
   plan.instructions = instructions_for(db, catalog, project, agent, plan.placement);
   return plan;
 }

@@ -58,8 +58,10 @@ struct HarnessPlan {
   AppConfig config;
   SecretId key;
   std::map<std::string, SecretId> fn_keys;  // by variable, for a fn of an app's
-  int64_t revision = 0;                     // of the keys and the fn
+  int64_t revision = 0;                     // of a fn and its keys, or of a login
   std::string instructions;                 // or the fn's code
+
+  bool lacks_login() const { return config.auth == Auth::login && revision == 0; }
   bool operator==(const HarnessPlan&) const = default;
 };
 
@@ -80,6 +82,10 @@ std::vector<Toolchain> toolchains_of(Database& db, const Document& project);
 // Only who it is for; `plan_placement` adds the rest.
 Placement standing_of(const Document& run);
 Placement plan_placement(Database& db, const Placement& standing);
+
+void require_enabled(const Document& app);
+// The model that matches the plan's pattern and that a run on its app has used last; empty if there is none.
+std::string last_model_of(Database& db, const HarnessPlan& plan);
 
 // These throw, with the cause and the fix, if the agent cannot take a turn.
 HarnessPlan plan_harness(Database& db, const Catalog& catalog, const Placement& standing);

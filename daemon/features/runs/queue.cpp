@@ -1,6 +1,7 @@
 #include "features/runs/queue.hpp"
 
 #include "features/apps/apps.hpp"
+#include "features/apps/logins.hpp"
 #include "features/apps/picks.hpp"
 #include "features/automation/fn_queue.hpp"
 #include "features/runs/chains.hpp"
@@ -13,6 +14,9 @@ namespace karsa {
 namespace {
 
 int64_t max_turns(Database& db) { return db.integer("SELECT max_turns FROM admission"); }
+
+// The agent's id itself stands for its budget.
+std::string own_limit_of(std::string_view agent) { return fmt::format("limit/{}", agent); }
 
 }  // namespace
 
@@ -45,6 +49,7 @@ void start_waiting_work(Transaction& tx) {
 }
 
 std::optional<Obstacle> find_obstacle(Transaction& tx, const Document& agent, const Cause& cause) {
+  if (auto login = cause.outside ? "" : awaited_login(tx.db, agent); !login.empty()) return Obstacle{std::move(login)};
   if (const auto spent = hold_for_budget(tx, agent, cause)) return Obstacle{spent.str()};
   const auto state = judge_chain(tx, agent, cause);
   if (state == ChainState::open) return std::nullopt;
@@ -59,12 +64,14 @@ void release_hold(Transaction& tx, std::string_view id) {
   start_waiting_work(tx);
 }
 
-void rest_key(Transaction& tx, const SecretId& key, Time until) {
-  if (until > alarm_time(tx.db, AlarmKind::release, key.str()).value_or(tx.now))
-    set_alarm(tx, AlarmKind::release, key.str(), until);
+void rest_key(Transaction& tx, const SecretId& key, std::string_view agent, Time until) {
+  const auto subject = key ? key.str() : own_limit_of(agent);
+  if (until > alarm_time(tx.db, AlarmKind::release, subject).value_or(tx.now))
+    set_alarm(tx, AlarmKind::release, subject, until);
 }
 
 std::optional<Time> key_rests_until(Database& db, const Document& agent) {
+  if (const auto own = alarm_time(db, AlarmKind::release, own_limit_of(agent.id))) return own;
   return alarm_time(db, AlarmKind::release,
                     key_for(db, app_with_wake(db, agent.project, agent["wake"].text()), agent).str());
 }

@@ -18,15 +18,15 @@ void start_waiting_work(Transaction& tx);
 
 // What keeps work that no person has just asked for from starting.
 struct Obstacle {
-  std::string hold;          // the id of a chain, or of an agent whose budget is spent
+  std::string hold;          // the id of a chain, of a login, or of an agent whose budget is spent
   bool is_for_good = false;  // its chain was cancelled
 };
 std::optional<Obstacle> find_obstacle(Transaction& tx, const Document& agent, const Cause& cause);
 // Lets what waited on this id try again.
 void release_hold(Transaction& tx, std::string_view id);
 
-// After a provider's rate or usage limit. Tasks that need the key wait until then.
-void rest_key(Transaction& tx, const SecretId& key, Time until);
+// After a provider's rate or usage limit. Tasks that need the key wait until then; with no key, those of the agent.
+void rest_key(Transaction& tx, const SecretId& key, std::string_view agent, Time until);
 std::optional<Time> key_rests_until(Database& db, const Document& agent);
 
 }  // namespace karsa

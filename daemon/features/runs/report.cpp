@@ -3,6 +3,7 @@
 #include "base/known_secrets.hpp"
 #include "features/agents/reach.hpp"
 #include "features/approvals/access.hpp"
+#include "features/apps/logins.hpp"
 #include "features/audit/audit.hpp"
 #include "features/chat/messages.hpp"
 #include "features/runs/ending.hpp"
@@ -84,9 +85,10 @@ void record_report(Transaction& tx, const RunId& id, const RunReport& report) {
   }
   if (!report.entries.empty()) tx.announce(run->project, "karsa/run/logged", json::object{{"run_id", id.str()}});
   record_figures(tx, *run, report);
-  if (report.key_rests) rest_key(tx, report.key_rests->first, report.key_rests->second);
+  if (report.key_rests) rest_key(tx, report.key_rests->first, (*run)["user_id"].text(), report.key_rests->second);
   if (!is_running(*run)) return warn_after_end(tx, *run, report.warning);
   if ((*run)["chat_id"]) record_in_chat(tx, *run, report);
+  if (const auto& login = report.failed_login) hold_for_login(tx, *run, login->base_url, login->number);
   for (const auto& host : report.wanted_hosts) ask_for_host(tx, *run, host);
 }
 

@@ -19,6 +19,11 @@ struct HarnessSession {
   std::string id;
 };
 
+struct FailedLogin {
+  std::string base_url;
+  int64_t number = 0;
+};
+
 struct RunReport {
   std::vector<TranscriptEntry> entries;
   std::string activity;  // for the progress line
@@ -31,6 +36,7 @@ struct RunReport {
   std::map<std::string, int64_t> blocked;
   std::vector<std::string> wanted_hosts;  // blocked, where a person can be asked
   std::optional<std::pair<SecretId, Time>> key_rests;
+  std::optional<FailedLogin> failed_login;
   std::optional<HarnessSession> session;
   std::vector<MessageId> steering;   // messages that the run has taken since it began
   std::vector<std::string> notices;  // for the chat

@@ -124,7 +124,7 @@ Clearance clear_request(Transaction& tx, const RunId& id, int64_t request, const
         "INSERT INTO reservation VALUES (?, ?, ?, ?, ?)",
         {purse.holder, id, request, std::max(at_most.usd, largest.usd), std::max(at_most.tokens, largest.tokens)});
   }
-  append_audit(tx, *run, {.kind = AuditKind::key, .action = key.str(), .detail = (*run)["model"].string()});
+  if (key) append_audit(tx, *run, {.kind = AuditKind::key, .action = key.str(), .detail = (*run)["model"].string()});
   return Clearance::go;
 }
 

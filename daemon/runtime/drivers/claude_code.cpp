@@ -13,6 +13,12 @@ std::string text_of(JsonView content) {
   return text;
 }
 
+// Without credentials, or with some that it cannot refresh, it sends no request at all.
+bool is_about_the_login(JsonView result) {
+  return result["api_error"] == "no_credential" || contains(result["result"].text(), "/login") ||
+         result["result"].text().starts_with("Failed to authenticate");
+}
+
 class ClaudeCodeDriver : public JsonLinesDriver {
  public:
   using JsonLinesDriver::JsonLinesDriver;
@@ -24,8 +30,8 @@ class ClaudeCodeDriver : public JsonLinesDriver {
         json::object{{"mcpServers", json::object{{"karsa", json::object{{"type", "http"}, {"url", mcp_url()}}}}}});
     if (!has_shell()) invocation.command.emplace_back("--tools=");
     if (!setup().session.empty()) invocation.command.push_back("--resume=" + setup().session);
-    invocation.environment = {"ANTHROPIC_BASE_URL=" + gateway_url(kModelPath),
-                              fmt::format("ANTHROPIC_API_KEY={}", kPlaceholderKey)};
+    invocation.environment = {"ANTHROPIC_BASE_URL=" + gateway_url(kModelPath)};
+    if (!has_login()) invocation.environment.push_back(fmt::format("ANTHROPIC_API_KEY={}", kPlaceholderKey));
     // Left alone it would pick other models for side jobs, which the proxy refuses.
     for (const auto* tier : {"HAIKU", "SONNET", "OPUS", "FABLE"})
       invocation.environment.push_back(fmt::format("ANTHROPIC_DEFAULT_{}_MODEL={}", tier, model));
@@ -74,8 +80,9 @@ class ClaudeCodeDriver : public JsonLinesDriver {
     if (!std::exchange(working_, false) && !result["startup_failure_reason"]) return;
     // API failures come with the subtype "success" too.
     if (result["is_error"].is_true()) {
-      const auto kind =
-          result["terminal_reason"] == "prompt_too_long" ? TurnEnd::Kind::overflowed : TurnEnd::Kind::failed;
+      const auto kind = result["terminal_reason"] == "prompt_too_long" ? TurnEnd::Kind::overflowed
+                        : is_about_the_login(result)                   ? TurnEnd::Kind::logged_out
+                                                                       : TurnEnd::Kind::failed;
       return events().end_turn(
           {kind, result["result"] ? result["result"].string() : json::serialize(result["errors"].value())});
     }

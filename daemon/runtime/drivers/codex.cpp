@@ -16,13 +16,14 @@ class CodexDriver : public JsonRpcDriver {
 
   Invocation invocation() const override {
     auto invocation = through_script("codex.sh", {});
-    invocation.environment = {fmt::format("OPENAI_API_KEY={}", kPlaceholderKey)};
+    if (!has_login()) invocation.environment = {fmt::format("OPENAI_API_KEY={}", kPlaceholderKey)};
     // Unless a project is named as untrusted, full access makes Codex trust it and load its hooks and servers.
     invocation.files["codex.toml"] = fmt::format(
-        "[model_providers.karsa]\nname = \"Karsa\"\nbase_url = {}\nenv_key = \"OPENAI_API_KEY\"\nwire_api = "
+        "[model_providers.karsa]\nname = \"Karsa\"\nbase_url = {}\n{}\nwire_api = "
         "\"responses\"\n"
         "request_max_retries = 1\nstream_max_retries = 4\n[projects.{}]\ntrust_level = \"untrusted\"\n",
-        toml_string(gateway_url(kModelPath)), toml_string(setup().directory));
+        toml_string(gateway_url(kModelPath)),
+        has_login() ? "requires_openai_auth = true" : R"(env_key = "OPENAI_API_KEY")", toml_string(setup().directory));
     // The shipped settings end in their table of features.
     invocation.files["codex.toml"].insert(
         0, fmt::format("{}[mcp_servers.karsa]\nurl = {}\nrequired = true\ntool_timeout_sec = 960\n",
@@ -94,8 +95,10 @@ class CodexDriver : public JsonRpcDriver {
 
   void turn_completed(JsonView turn) {
     if (turn["status"] != "completed") {
-      const bool overflowed = turn["error"]["codexErrorInfo"] == "contextWindowExceeded";
-      return events().end_turn({overflowed ? TurnEnd::Kind::overflowed : TurnEnd::Kind::failed,
+      const auto cause = turn["error"]["codexErrorInfo"];
+      return events().end_turn({cause == "contextWindowExceeded" ? TurnEnd::Kind::overflowed
+                                : cause == "unauthorized"        ? TurnEnd::Kind::logged_out
+                                                                 : TurnEnd::Kind::failed,
                                 (turn["error"] ? turn["error"]["message"] : turn["status"]).string()});
     }
     completed_turns_.insert(turn["id"].string());

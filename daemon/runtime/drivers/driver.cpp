@@ -7,10 +7,10 @@ std::unique_ptr<Driver> make_driver(const DriverSetup& setup, DriverEvents& even
     case Harness::claude_code: return make_claude_code_driver(setup, events);
     case Harness::codex: return make_codex_driver(setup, events);
     case Harness::opencode: return make_opencode_driver(setup, events);
+    case Harness::acp: return make_acp_driver(setup, events);
     case Harness::node:
     case Harness::script: return make_fn_driver(setup, events);
     case Harness::none:
-    case Harness::acp:
     case Harness::shell:
     case Harness::command: break;
   }

@@ -10,7 +10,7 @@ namespace karsa {
 
 struct TurnEnd {
   // A fn that `threw` has failed, and can take another call.
-  enum class Kind : uint8_t { replied, failed, threw, overflowed, session_lost };
+  enum class Kind : uint8_t { replied, failed, threw, overflowed, session_lost, logged_out };
   Kind kind;
   std::string text;
 };
@@ -56,7 +56,8 @@ class Driver {
 
 // Whether it takes turn after turn, and can be steered.
 inline bool is_long_lived(Harness harness) {
-  return harness == Harness::claude_code || harness == Harness::codex || harness == Harness::opencode;
+  return harness == Harness::claude_code || harness == Harness::codex || harness == Harness::opencode ||
+         harness == Harness::acp;
 }
 
 std::unique_ptr<Driver> make_driver(const DriverSetup& setup, DriverEvents& events);
@@ -65,6 +66,7 @@ std::unique_ptr<Driver> make_fn_driver(const DriverSetup& setup, DriverEvents& e
 std::unique_ptr<Driver> make_plain_driver(const DriverSetup& setup, DriverEvents& events);
 std::unique_ptr<Driver> make_claude_code_driver(const DriverSetup& setup, DriverEvents& events);
 std::unique_ptr<Driver> make_codex_driver(const DriverSetup& setup, DriverEvents& events);
+std::unique_ptr<Driver> make_acp_driver(const DriverSetup& setup, DriverEvents& events);
 std::unique_ptr<Driver> make_opencode_driver(const DriverSetup& setup, DriverEvents& events);
 
 }  // namespace karsa

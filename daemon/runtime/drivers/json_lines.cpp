@@ -70,6 +70,8 @@ void JsonRpcDriver::receive(JsonView message) {
   if (!message["method"]) {
     if (auto awaited = awaited_.extract(message["id"].integer())) awaited.mapped()(message["result"], message["error"]);
   } else if (message["id"]) {
+    if (auto result = asked(message["method"].text(), message["params"]); !result.is_null())
+      return send({{"jsonrpc", "2.0"}, {"id", message["id"].value()}, {"result", std::move(result)}});
     // A question for a person at a screen. Unanswered, it would hang the turn.
     send({{"jsonrpc", "2.0"},
           {"id", message["id"].value()},

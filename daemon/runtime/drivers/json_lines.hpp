@@ -1,4 +1,4 @@
-// What the long-lived CLIs have in common: one JSON message a line, and for two of them, JSON-RPC.
+// What the long-lived CLIs have in common: one JSON message a line, and for most of them, JSON-RPC.
 #pragma once
 
 #include "base/text.hpp"
@@ -28,6 +28,7 @@ class JsonLinesDriver : public Driver {
   }
 
   bool has_shell() const { return setup_.plan.placement.reach.tools == ToolSet::full; }
+  bool has_login() const { return setup_.plan.config.auth == Auth::login; }
   static std::string mcp_url() { return gateway_url(kApiPath) + "/mcp"; }
   const DriverSetup& setup() const { return setup_; }
   DriverEvents& events() const { return events_; }
@@ -53,6 +54,8 @@ class JsonRpcDriver : public JsonLinesDriver {
   virtual void open_session() = 0;
   virtual void send_prompt(const std::string& text) = 0;
   virtual void notified(std::string_view method, JsonView params) = 0;
+  // The result for a request of the CLI's, or null if there is none.
+  virtual json::value asked(std::string_view /*method*/, JsonView /*params*/) { return nullptr; }
 
   void request(std::string_view method, json::object params, OnReply on_reply);
   // The same, where an error fails the turn.

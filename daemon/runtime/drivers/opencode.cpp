@@ -1,114 +1,81 @@
 // OpenCode, through the Agent Client Protocol.
-#include <set>
-
-#include "runtime/drivers/json_lines.hpp"
-#include "runtime/gateway.hpp"
+#include "features/apps/opencode_config.hpp"
+#include "runtime/drivers/acp.hpp"
 
 namespace karsa {
 namespace {
 
-class OpenCodeDriver : public JsonRpcDriver {
+// Every model request goes to the app's model, and OpenCode loads no code.
+json::object without_models_and_plugins(json::object own) {
+  for (const auto* field :
+       {"provider", "model", "small_model", "enabled_providers", "disabled_providers", "plugin", "server"})
+    own.erase(field);
+  for (auto& [field, value] : own) {
+    if (!is_one_of(field, {"agent", "mode", "command"}) || !value.is_object()) continue;
+    for (auto& [name, entry] : value.get_object()) {
+      if (entry.is_object()) entry.get_object().erase("model");
+    }
+  }
+  return own;
+}
+
+// The last rule that matches wins.
+json::object permissions_with(JsonView own) {
+  json::object rules{{"*", own.text().empty() ? "allow" : own.text()}};
+  merge_patch(rules, own.object());
+  rules["question"] = "deny";
+  return rules;
+}
+
+class OpenCodeDriver : public AcpDriver {
  public:
-  using JsonRpcDriver::JsonRpcDriver;
+  using AcpDriver::AcpDriver;
 
   Invocation invocation() const override {
-    const auto& model = setup().plan.config.model;
-    const json::object provider{
-        {"npm", "@ai-sdk/openai-compatible"},
-        {"options", json::object{{"baseURL", gateway_url(kModelPath)}, {"apiKey", kPlaceholderKey}}},
-        {"models", json::object{{model, json::object{}}}}};
+    const json::value own = read_opencode_config(JsonView::member(setup().plan.config.all, "config").text());
+    // An own agent or MCP server could bring back the tools that `tools: gateway` takes away.
+    auto config = has_shell() ? without_models_and_plugins(own.get_object()) : json::object{};
+    config["model"] = model_id();
+    config["provider"] = json::object{{"karsa", provider(own)}};
+    merge_patch(config, {{"mcp", json::object{{"karsa", nullptr}}}});
+    config["mcp"].as_object()["karsa"] =
+        json::object{{"type", "remote"}, {"url", mcp_url()}, {"oauth", false}, {"timeout", 960'000}};
+    config["permission"] =
+        has_shell() ? permissions_with(JsonView(own)["permission"]) : json::object{{"*", "deny"}, {"karsa_*", "allow"}};
     auto invocation = through_script("opencode.sh", {});
-    json::object config{
-        {"model", "karsa/" + model},
-        {"provider", json::object{{"karsa", provider}}},
-        {"mcp",
-         json::object{
-             {"karsa", json::object{{"type", "remote"}, {"url", mcp_url()}, {"oauth", false}, {"timeout", 960'000}}}}}};
-    config["permission"] = has_shell() ? json::object{{"*", "allow"}, {"question", "deny"}}
-                                       : json::object{{"*", "deny"}, {"karsa_*", "allow"}};
     invocation.files["opencode.json"] = json::serialize(config);
     invocation.files[".gitignore"] = "";  // it would fail on writing one
     return invocation;
   }
 
  private:
-  void open_session() override {
-    require("initialize", {{"protocolVersion", 1}, {"clientCapabilities", json::object{}}}, [this](JsonView) {
-      json::object session{{"cwd", setup().directory}, {"mcpServers", json::array{}}};
-      if (setup().session.empty()) {
-        return require("session/new", std::move(session),
-                       [this](JsonView result) { session_opened(result["sessionId"].text()); });
-      }
-      session["sessionId"] = setup().session;
-      request("session/resume", std::move(session), [this](JsonView, JsonView error) {
-        if (error) return events().end_turn({TurnEnd::Kind::session_lost, error["message"].string()});
-        choose_model();
-      });
-    });
+  std::string model_id() const { return "karsa/" + setup().plan.config.model; }
+
+  // With what the own config says of this model, such as its limits.
+  json::object provider(JsonView own) const {
+    const auto& config = setup().plan.config;
+    json::object model;
+    for (const auto& [name, theirs] : own["provider"].object())
+      merge_patch(model, JsonView(theirs)["models"][config.model].object());
+    for (const auto* field : {"id", "provider"}) model.erase(field);
+    const bool is_anthropic = config.dialect == Provider::anthropic;
+    return {{"npm", is_anthropic ? "@ai-sdk/anthropic" : "@ai-sdk/openai-compatible"},
+            {"options", json::object{{"baseURL", gateway_url(kModelPath) + (is_anthropic ? "/v1" : "")},
+                                     {"apiKey", kPlaceholderKey}}},
+            {"models", json::object{{config.model, model}}}};
   }
 
-  // A resumed session would go on with the model that it last used.
-  void choose_model() {
-    require("session/set_config_option",
-            {{"sessionId", setup().session}, {"configId", "model"}, {"value", "karsa/" + setup().plan.config.model}},
+  // Its settings name Karsa's server, since only there can it have a time limit.
+  json::array mcp_servers(JsonView /*capabilities*/) const override { return {}; }
+  bool can_be_steered() const override { return true; }
+  // It asks only where an own config says `ask`, and nobody is there to agree.
+  bool grants_permissions() const override { return false; }
+
+  // It would go on with the model that it last used.
+  void session_resumed() override {
+    require("session/set_config_option", {{"sessionId", setup().session}, {"configId", "model"}, {"value", model_id()}},
             [this](JsonView) { session_opened(setup().session); });
   }
-
-  // A second prompt steers the turn, and both are then answered together.
-  void send_prompt(const std::string& text) override {
-    ++unanswered_;
-    const json::object part{{"type", "text"}, {"text", text}};
-    request("session/prompt", {{"sessionId", session()}, {"prompt", json::array(1, part)}},
-            [this](JsonView, JsonView error) {
-              close_passage();
-              if (error) {
-                const bool overflowed = error["data"]["errorName"] == "ContextOverflowError";
-                return events().end_turn(
-                    {overflowed ? TurnEnd::Kind::overflowed : TurnEnd::Kind::failed, error["message"].string()});
-              }
-              if (--unanswered_ == 0) events().end_turn({TurnEnd::Kind::replied, take_reply()});
-            });
-  }
-
-  void notified(std::string_view /*method*/, JsonView params) override {
-    if (unanswered_ == 0 || params["sessionId"] != session()) return;
-    const auto update = params["update"];
-    const auto kind = update["sessionUpdate"];
-    if (kind == "agent_thought_chunk") thought_ += update["content"]["text"].text();
-    if (kind == "tool_call" || kind == "tool_call_update") tool_changed(update);
-    if (kind != "agent_message_chunk") return;
-    if (std::exchange(message_id_, update["messageId"].string()) != update["messageId"].text()) close_passage();
-    speech_ += update["content"]["text"].text();
-    events().streamed(update["content"]["text"].text());
-  }
-
-  // A call's input is known only once it is in progress, and it is reported again and again from then on.
-  void tool_changed(JsonView update) {
-    const auto status = update["status"];
-    if (status == "pending") return;
-    const auto id = update["toolCallId"].string();
-    if (running_tools_.insert(id).second) {
-      close_passage();
-      const auto input = update["rawInput"];
-      called_tool(fmt::format("{}: {}", (update["kind"] == "other" ? update["title"] : update["kind"]).text(),
-                              input["command"] ? input["command"].string() : json::serialize(input.value())));
-    }
-    if (status != "completed" && status != "failed") return;
-    running_tools_.erase(id);
-    for (const JsonView part : update["content"].items())
-      events().record(EntryKind::output, part["content"]["text"].string());
-  }
-
-  void close_passage() {
-    events().record(EntryKind::thinking, std::exchange(thought_, {}));
-    said(std::exchange(speech_, {}));
-  }
-
-  int unanswered_ = 0;
-  std::string message_id_;
-  std::string thought_;
-  std::string speech_;
-  std::set<std::string> running_tools_;
 };
 
 }  // namespace
