@@ -57,7 +57,7 @@ def test_gemini_loads_no_settings_or_hooks_of_a_project(gemini):
 
 
 def test_the_proxy_keeps_geminis_web_tools_from_a_closed_agent(gemini, model):
-    gemini.call("user/update", id="gemini-cli", frontmatter={"network": {"mode": "none"}})
+    gemini.call("user/update", id="gemini-cli", patch={"network": {"mode": "none"}})
     body = '{"contents": [], "tools": [{"googleSearch": {}}]}'
     reply = gemini.ask(f"RUN{{curl -s -d '{body}' $KARSA_MODEL_URL/v1beta/models/x:generateContent}}")
     assert "web tools are closed" in reply
@@ -72,7 +72,7 @@ def test_opencode_through_the_plain_acp_app(me, model, tools, opt):
     variables = f"OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_CONFIG_CONTENT={shlex.quote(json.dumps(config))}"
     command = f'{variables} "$KARSA_CLI" acp --pure'
     me.install("acp", settings=["cli=/opt/oc/opencode", f"command={command}", "model=m", f"base_url={model.url}/v1"])
-    me.call("user/update", id="acp", frontmatter={"network": {"mode": "none"}})
+    me.call("user/update", id="acp", patch={"network": {"mode": "none"}})
     pick(me, "acp", "MODEL_API_KEY")
     assert me.ask("RUN{echo $((6 * 7))}") == "ran: 42"
     assert "@acp" in json.dumps(model.requests[0]["body"]["messages"][-1])
@@ -80,7 +80,7 @@ def test_opencode_through_the_plain_acp_app(me, model, tools, opt):
 
 
 def test_gateway_tools_are_refused(gemini, model):
-    gemini.call("user/update", id="gemini-cli", frontmatter={"tools": "gateway"})
+    gemini.call("user/update", id="gemini-cli", patch={"tools": "gateway"})
     assert "cannot take the tools away" in gemini.ask_and_fail("hello")
     assert not model.requests
 

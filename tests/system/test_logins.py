@@ -20,7 +20,7 @@ def install(me, model, harness="claude-code", **login):
     config = {"auth": "login", "base_url": f"{model.url}/v1"}
     login = {"hosts": [], "refresh_hosts": []} | login
     install_manifest(me, config, id="sub", includes=[harness], login=login)
-    me.call("user/update", id="sub", frontmatter={"network": {"mode": "none"}})
+    me.call("user/update", id="sub", patch={"network": {"mode": "none"}})
 
 
 def log_in(me, token, *more):
