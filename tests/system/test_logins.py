@@ -46,9 +46,9 @@ def test_an_expired_login_holds_the_work_until_the_next(start_own, model, harnes
     assert me.runs()[-1]["tokens"]["output"] > 0
 
     model.key = "the-next-token"
-    agent = me.call("user/get", id="sub")["id"]
-    task = me.call("task/create", frontmatter={"title": "SAY{done}", "assignee_id": agent, "max_attempts": 1})["id"]
-    wait_until(lambda: notifications(me), seconds=90)
+    fields = {"title": "SAY{done}", "status": "ready", "assignee_id": "sub", "max_attempts": 1}
+    task = me.call("task/create", frontmatter=fields)["id"]
+    wait_until(lambda: notifications(me))
     sent = len(model.requests)
     posted = set()
     for _ in range(5):
@@ -102,7 +102,7 @@ def test_the_marked_home_has_a_login_of_its_own(me, model, tools):
     log_in(me, "for-marked-runs", "--marked")
     me.inside("test ! -e ~/.claude/.credentials.json", "@sub")
     log_in(me, KEY)
-    assert me.ask("hello") == "ok"
+    assert me.ask("hello") == "ok" and model.requests[0]["key"] == KEY
 
 
 def test_only_people_log_in_and_only_where_there_is_a_login(me, tools):
