@@ -4,6 +4,7 @@
 #include <boost/url/rfc/unreserved_chars.hpp>
 #include <set>
 
+#include "base/known_secrets.hpp"
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
 #include "features/apps/apps.hpp"
@@ -44,6 +45,21 @@ json::value fetch_page(Web& web, const WebRequest& request) {
   if (!page.is_array() && !JsonView(page)["data"] && !JsonView(page)["models"])
     fail(Reason::unavailable, "the provider's answer is no list of models, or has over 4 MiB; check `base_url`");
   return page;
+}
+
+std::vector<std::string> names_in(JsonView page, Provider dialect) {
+  std::vector<std::string> names;
+  for (const JsonView model : (page["data"] ? page["data"] : page["models"] ? page["models"] : page).items()) {
+    const auto name = (model["id"] ? model["id"] : model["name"]).text();
+    names.emplace_back(name.substr(dialect == Provider::google ? name.rfind('/') + 1 : 0));
+  }
+  return names;
+}
+
+// Empty after the last page.
+std::string cursor_after(JsonView page, const std::vector<std::string>& names) {
+  if (!page["has_more"].is_true()) return page["nextPageToken"].string();
+  return page["last_id"] || names.empty() ? page["last_id"].string() : names.back();
 }
 
 struct ListConfigOptions {
@@ -122,23 +138,16 @@ Headers key_headers(Provider provider, std::string_view base_url, const SecretId
 }
 
 std::vector<std::string> list_models(Web& web, Keyring& keyring, const AppConfig& config, const SecretId& key) {
-  const auto value = key ? keyring.look_up(key) : "";
-  auto headers = key ? key_headers(config.dialect.value(), config.base_url, key, value) : Headers();
+  auto headers = key ? key_headers(config.dialect.value(), config.base_url, key, keyring.look_up(key)) : Headers();
   if (config.dialect == Provider::anthropic) headers.emplace_back("anthropic-version", "2023-06-01");
   std::set<std::string> names;
   std::string cursor;
   for (int pages = 0; pages < kMaxPages && names.size() <= kMaxModels; ++pages) {
     const auto fetched = fetch_page(web, {"GET", page_url(config, cursor), headers});
-    const JsonView page(fetched);
-    std::string_view name;
-    for (const JsonView model : (page["data"] ? page["data"] : page["models"] ? page["models"] : page).items()) {
-      name = (model["id"] ? model["id"] : model["name"]).text();
-      if (config.dialect == Provider::google) name.remove_prefix(name.rfind('/') + 1);
-      if (is_plain_model_name(name) && (!key || !contains(name, value) || value.size() < 8)) names.emplace(name);
-    }
-    const auto next = !page["has_more"].is_true() ? page["nextPageToken"].text()
-                      : page["last_id"]           ? page["last_id"].text()
-                                                  : name;
+    const auto listed = names_in(fetched, config.dialect.value());
+    std::ranges::copy_if(listed, std::inserter(names, names.end()),
+                         [](const std::string& name) { return is_plain_model_name(name) && masked(name) == name; });
+    const auto next = cursor_after(fetched, listed);
     if ((next.empty() || next == cursor) && names.size() <= kMaxModels) return {names.begin(), names.end()};
     cursor = next;
   }

@@ -1,5 +1,7 @@
 #include "runtime/drivers/acp.hpp"
 
+#include <fmt/format.h>
+
 namespace karsa {
 namespace {
 
