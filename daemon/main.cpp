@@ -133,11 +133,13 @@ void learn_secrets(Store& store, Keyring& keyring) {
   PolicyWarden warden;
   Gate gate(all_ops(), store, outside, services, warden);
   services.gate = &gate;
+  Waiters waiters(network.loop());
+  gate.wait_with(waiters);
 
   store.after_each_write(dispatch_events);
 
   store.on_commit([&](std::vector<Event> events) {
-    network.loop().post([&, events = std::move(events)] {
+    network.loop().post([&, events = std::move(events)]() mutable {
       for (const auto& event : events) runner.handle(event);
       for (const auto& event : events) {
         network.publish(event);
@@ -147,6 +149,7 @@ void learn_secrets(Store& store, Keyring& keyring) {
       }
       housekeeper.handle(events);
       manager.report(runner.running());
+      waiters.hear(std::move(events));
     });
   });
   store.write_and_wait([&](Transaction& tx) {

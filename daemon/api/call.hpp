@@ -19,6 +19,11 @@ inline Error::Data source_data(const std::string& source) {
 struct Call {
   using Step = std::function<json::value(Call&)>;
   using Effect = std::function<Step()>;
+  struct Wait {
+    std::function<bool(const Event&)> is_news;
+    Duration at_most;
+    Step then;
+  };
 
   Transaction& tx;
   Services& services;
@@ -26,7 +31,11 @@ struct Call {
   ProjectId project;  // empty on a server-wide base
   std::string_view method;
 
+  // After a wait: nobody is there to take the result.
+  bool has_left = false;
+
   // Set by the handler.
+  std::optional<Wait> wait;
   Effect effect;
   std::function<void()> catch_up;
   std::string outside_source;    // the result holds outside text, from here
@@ -37,6 +46,12 @@ struct Call {
   // and the step that it returns gives the result, in a new transaction. Write `return call.then(...)`.
   json::value then(Effect outside) {
     effect = std::move(outside);
+    return nullptr;
+  }
+  // For a writing op that waits for an event, without a thread. The step follows the first that is news, or the time's
+  // end.
+  json::value wait_for(Wait awaited) {
+    wait = std::move(awaited);
     return nullptr;
   }
   // For an op whose result stands, but whose reply should wait until the outside has caught up with it.

@@ -46,13 +46,19 @@ void refresh_uids(Transaction& tx) {
 
 Condition projects_of(const Caller& caller) {
   auto projects = in_collection({}, "project");
+  if (caller.is_guest) {
+    return projects.also(
+        {"id IN (SELECT named.value FROM document AS its, json_each(its.frontmatter, '$.projects') AS named JOIN member"
+         " ON member.project = named.value AND member.person = its.project WHERE its.id = ?)",
+         {json::value(caller.user.str())}});
+  }
   if (!caller.is_person()) return projects.also(field_is("id", caller.project.str()));
   return projects.also({"id IN (SELECT project FROM member WHERE person = ?)", {json::value(caller.user.str())}});
 }
 
 ProjectId enter_project(Database& db, const Caller& caller, std::string_view reference) {
   // A call that was on its way when the run ended must not take effect.
-  if (!caller.is_person() && !caller.approval && get_document(db, caller.run.str())["status"] != "running") {
+  if (caller.is_agent() && !caller.approval && get_document(db, caller.run.str())["status"] != "running") {
     fail(Reason::forbidden, "this run has ended; an agent has no access between its runs");
   }
   if (reference.empty()) return caller.project;

@@ -19,9 +19,16 @@ struct Caller {
   // Set while the daemon carries out a call that a person has approved.
   ApprovalId approval;
 
+  // A guest: `user` is its grant, or the join link that it holds in place of one.
+  bool is_guest = false;
+  // Whoever opened the socket, whatever token they showed.
+  uid_t peer = kNoPeer;
+
+  static constexpr uid_t kNoPeer = UINT32_MAX;
   // A person is known by login name, which stays the same when their state moves to another machine.
   static Caller person(Account account);
   bool is_person() const { return account.has_value(); }
+  bool is_agent() const { return !is_person() && !is_guest; }
   bool is_root() const { return account && account->uid == 0; }
 };
 

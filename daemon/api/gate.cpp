@@ -27,6 +27,9 @@ struct Gate::Passage {
   bool is_unrepeatable = false;
   Call::Step step;
   Call::Effect effect;
+  std::optional<Call::Wait> wait;
+  Cursor seen{};
+  bool has_left = false;
   std::function<void()> catch_up;
   Answer answer;
 };
@@ -36,7 +39,7 @@ namespace {
 constexpr auto kRememberReplies = std::chrono::hours(24);
 constexpr size_t kMaxKeyBytes = 255;
 
-void admit(const Request& request, const Op& op) {
+void require_access(const Request& request, const Op& op) {
   if (op.access == Access::agents && request.caller.is_person())
     fail(Reason::forbidden, "only an agent may call {}", op.name);
   if (op.access >= Access::people && !request.caller.is_person()) {
@@ -44,6 +47,11 @@ void admit(const Request& request, const Op& op) {
   }
   if (op.access == Access::root && !request.caller.is_root())
     fail(Reason::forbidden, "only root may call {}; use sudo", op.name);
+}
+
+void admit(const Request& request, const Op& op) {
+  // A guest has its scopes, which the warden knows.
+  if (!request.caller.is_guest) require_access(request, op);
   if (op.base == Base::project && request.project.empty() && !request.caller.project) {
     fail(Reason::invalid, "{} works on a project; post it to /project/<id or slug>/rpc", op.name);
   }
@@ -131,7 +139,8 @@ void Gate::execute(Passage& passage, Transaction& tx) {
   const auto& caller = request.caller;
   const auto& op = passage.attempt.op;
   if (passage.writes && caller.is_person() && !caller.approval) enrol(tx, *caller.account, caller.timezone);
-  Call call{tx, services_, caller, enter_project(tx.db, caller, request.project), request.method};
+  warden_.require_standing(tx, caller);
+  Call call{tx, services_, caller, enter_project(tx.db, caller, request.project), request.method, passage.has_left};
   tx.cause = warden_.cause_of(tx.db, caller);
 
   const bool keyed = op.mode != Mode::read && !request.idempotency_key.empty();
@@ -142,6 +151,11 @@ void Gate::execute(Passage& passage, Transaction& tx) {
   auto& result = passage.answer.result;
   result = earlier ? std::move(*earlier) : passage.step ? passage.step(call) : op.run(call, request.params);
   if (call.catch_up) passage.catch_up = std::move(call.catch_up);
+  passage.wait = std::move(call.wait);
+  if (passage.wait) {
+    passage.seen = latest_cursor(tx.db);
+    return;
+  }
   passage.effect = std::move(call.effect);
   if (passage.effect) {
     passage.is_unrepeatable = call.is_unrepeatable;
@@ -159,12 +173,26 @@ void Gate::execute(Passage& passage, Transaction& tx) {
 
 void Gate::go_on(const Shared& passage) {
   passage->attempt.has_begun = true;
+  if (passage->wait) return await_news(passage);
   if (passage->effect || passage->catch_up) return go_outside(passage);
   if (passage->is_concluded) return passage->done(std::move(passage->answer));
   // What an agent has read is on record, and its run marked if need be, before it gets the result.
   passage->writes = true;
   passage->step = [&answer = passage->answer](Call& /*call*/) { return std::move(answer.result); };
   take_step(passage);
+}
+
+void Gate::await_news(const Shared& passage) {
+  auto wait = std::exchange(passage->wait, std::nullopt).value();
+  passage->step = std::move(wait.then);
+  const auto resume = [this, passage] {
+    passage->has_left = waiters_ == nullptr || (passage->request.has_left && passage->request.has_left());
+    take_step(passage);
+  };
+  if (waiters_ == nullptr) return resume();
+  waiters_->loop().post([this, seen = passage->seen, wait = std::move(wait), resume] {
+    waiters_->park(seen, wait.is_news, wait.at_most, resume);
+  });
 }
 
 void Gate::go_outside(const Shared& passage) {

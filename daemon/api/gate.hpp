@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "api/op.hpp"
+#include "api/waiters.hpp"
 #include "base/error.hpp"
 #include "base/workers.hpp"
 #include "store/store.hpp"
@@ -18,6 +19,8 @@ struct Request {
   json::object params;
   std::string idempotency_key;
   bool opens_session = false;
+  // Whether the caller has hung up, where that can be told. For the loop's thread.
+  std::function<bool()> has_left;
 };
 
 struct Answer {
@@ -40,10 +43,12 @@ struct Attempt {
   bool tells_owner = false;
 };
 
-// The gate's rules for agents. A feature implements it.
+// The gate's rules for agents and guests. A feature implements it.
 class Warden {
  public:
   virtual ~Warden() = default;
+  // Before every step. Throws if the caller's authority has ended.
+  virtual void require_standing(Transaction& tx, const Caller& caller) = 0;
   virtual Cause cause_of(Database& db, const Caller& caller) = 0;
   // Before the first step, in its transaction. Throws to stop the call; a result stands in for running it.
   virtual std::optional<json::value> admit(Call& call, Attempt& attempt) = 0;
@@ -67,6 +72,8 @@ class Gate {
   // Blocks, so never on the loop's thread or the store's.
   Reply call_and_wait(Request request);
   const Registry& registry() const { return registry_; }
+  // Without them, a wait ends at once.
+  void wait_with(Waiters& waiters) { waiters_ = &waiters; }
 
  private:
   struct Passage;
@@ -76,6 +83,7 @@ class Gate {
   void execute(Passage& passage, Transaction& tx);
   void go_on(const Shared& passage);
   void go_outside(const Shared& passage);
+  void await_news(const Shared& passage);
   void refuse(const Shared& passage, const std::exception_ptr& thrown);
 
   const Registry& registry_;
@@ -83,6 +91,7 @@ class Gate {
   Workers& outside_;
   Services& services_;
   Warden& warden_;
+  Waiters* waiters_ = nullptr;
 };
 
 }  // namespace karsa

@@ -11,7 +11,8 @@
 namespace karsa {
 
 BOOST_DEFINE_ENUM_CLASS(Reason, invalid, not_found, forbidden, conflict, too_large, unavailable, keyring_locked,
-                        approval_pending, uncertain, fn_failed, internal)
+                        approval_pending, uncertain, fn_failed, unauthorized, secret_detected, link_invalid,
+                        channel_required, not_a_member, archived, claim_held, mode_locked, internal)
 
 class Error : public std::runtime_error {
  public:

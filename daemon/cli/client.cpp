@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/enums.hpp"
+#include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/utf8.hpp"
 #include "cli/fence.hpp"
@@ -25,13 +26,21 @@ std::string variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-std::string request_head(std::string_view method, std::string_view target) {
+std::string token_given() {
+  std::string token(trim(without_bom(variable("KARSA_TOKEN"))));
+  if (std::ranges::any_of(token, [](unsigned char letter) { return letter <= ' ' || letter > '~'; }))
+    fail(Reason::invalid, "KARSA_TOKEN has signs that no token has; set it to the token alone");
+  return token;
+}
+
+std::string request_head(std::string_view method, std::string_view target, std::string_view token) {
   static const auto zone = local_zone_name();
   const bool is_plain = !zone.empty() && std::ranges::all_of(zone, [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
            std::string_view("/_+-").find(static_cast<char>(letter)) != std::string_view::npos;
   });
-  return fmt::format("{} {} HTTP/1.1\r\nHost: karsa\r\n{}", method, target,
+  return fmt::format("{} {} HTTP/1.1\r\nHost: karsa\r\n{}{}", method, target,
+                     token.empty() ? "" : fmt::format("Authorization: Bearer {}\r\n", token),
                      is_plain ? fmt::format("Karsa-Timezone: {}\r\n", zone) : "");
 }
 
@@ -49,9 +58,9 @@ Endpoint Endpoint::from_environment(std::string host) {
   if (host.empty()) host = variable("KARSA_HOST");
   const auto named = variable("KARSA_SOCKET");
   const auto socket = named.empty() ? Layout{}.socket() : fs::path(named);
-  if (!host.empty()) return {.socket = socket, .tunnel = Tunnel(host, socket)};
+  if (!host.empty()) return {.socket = socket, .tunnel = Tunnel(host, socket), .token = token_given()};
   const auto base = variable("KARSA_API_BASE");
-  if (!named.empty() || base.empty()) return {.socket = socket};
+  if (!named.empty() || base.empty()) return {.socket = socket, .token = token_given()};
   const auto path = std::min(base.find('/', kLoopback.size()), base.size());
   const auto port = base.starts_with(kLoopback)
                         ? to_number<uint16_t>(base.substr(kLoopback.size(), path - kLoopback.size()))
@@ -86,13 +95,13 @@ std::string Endpoint::base(std::string_view project) const {
 
 void HttpClient::send(std::string_view method, std::string_view target, std::string_view body,
                       std::string_view more_headers) {
-  send_bytes(
-      fmt::format("{}Content-Length: {}\r\n{}\r\n{}", request_head(method, target), body.size(), more_headers, body));
+  send_bytes(fmt::format("{}Content-Length: {}\r\n{}\r\n{}", request_head(method, target, token_), body.size(),
+                         more_headers, body));
 }
 
 void HttpClient::send_in_pieces(std::string_view method, std::string_view target,
                                 const std::function<std::string()>& next_piece) {
-  for (bool more = send_bytes(request_head(method, target) + "Transfer-Encoding: chunked\r\n\r\n"); more;) {
+  for (bool more = send_bytes(request_head(method, target, token_) + "Transfer-Encoding: chunked\r\n\r\n"); more;) {
     const auto piece = next_piece();
     more = send_bytes(fmt::format("{:x}\r\n{}\r\n", piece.size(), piece)) && !piece.empty();
   }

@@ -21,6 +21,8 @@ struct Endpoint {
 
   std::optional<Tunnel> tunnel;  // if the socket is on another machine
 
+  std::string token;  // a guest's
+
   static Endpoint from_environment(std::string host);
   bool is_sandbox() const { return gateway_port != 0; }
   Fd connect() const;
@@ -34,7 +36,8 @@ struct ConnectionLost : Error {
 
 class HttpClient {
  public:
-  explicit HttpClient(const Endpoint& endpoint) : tunnel_(endpoint.tunnel), socket_(endpoint.connect()) {}
+  explicit HttpClient(const Endpoint& endpoint)
+      : tunnel_(endpoint.tunnel), token_(endpoint.token), socket_(endpoint.connect()) {}
 
   void send(std::string_view method, std::string_view target, std::string_view body,
             std::string_view more_headers = "");
@@ -56,6 +59,7 @@ class HttpClient {
   [[noreturn]] void lost() const;
 
   std::optional<Tunnel> tunnel_;
+  std::string token_;
   Fd socket_;
 };
 

@@ -10,12 +10,15 @@
 #include "features/automation/fn_queue.hpp"
 #include "features/automation/fns.hpp"
 #include "features/automation/ingress.hpp"
+#include "features/channels/members.hpp"
 #include "features/chat/chats.hpp"
 #include "features/chat/messages.hpp"
 #include "features/collections/custom.hpp"
 #include "features/collections/defaults.hpp"
 #include "features/connections/connections.hpp"
 #include "features/files/files.hpp"
+#include "features/guards/guards.hpp"
+#include "features/guests/grants.hpp"
 #include "features/notifications/notifications.hpp"
 #include "features/notifications/notifiers.hpp"
 #include "features/projects/projects.hpp"
@@ -44,7 +47,8 @@ const Registry& all_ops() {
           declare_access_ops,       declare_connection_ops, declare_memory_ops,     declare_usage_ops,
           declare_price_ops,        declare_audit_ops,      declare_event_ops,      declare_backlog_ops,
           declare_fn_ops,           declare_ingress_ops,    declare_sql_ops,        declare_workspace_ops,
-          declare_team_ops,         declare_skill_ops,      declare_undo_ops,       declare_custom_ops}) {
+          declare_team_ops,         declare_guest_ops,      declare_channel_ops,    declare_guard_ops,
+          declare_skill_ops,        declare_undo_ops,       declare_custom_ops}) {
       declare(registry);
     }
     return registry;

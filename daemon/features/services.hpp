@@ -116,8 +116,7 @@ class Automation {
   // TypeScript to JavaScript. Throws with the line and the column.
   virtual std::string compile(const std::string& source) = 0;
   virtual void await_end(const RunId& run) = 0;
-  // Returns when the run's agent has something unread, the run has ended, or the time is up.
-  virtual void await_mail(const RunId& run, Duration at_most) = 0;
+
   // `request` and the result are karsa-worker's, as worker/project_sql.hpp describes them.
   virtual json::value run_sql(const ProjectId& project, const json::object& request) = 0;
 };

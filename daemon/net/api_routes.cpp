@@ -1,5 +1,6 @@
 #include "net/api_routes.hpp"
 
+#include <poll.h>
 #include <boost/url/parse_query.hpp>
 
 #include "api/mcp.hpp"
@@ -94,7 +95,7 @@ Task<bool> ApiRoutes::serve(std::shared_ptr<Connection> connection, Caller calle
                     fmt::format("use {} for this path", std::string_view(http::to_string(verb))));
   // A web page that an agent opens could otherwise post to the loopback port. MCP has a server accept its own
   // origin, and serve_mcp checks the Host.
-  const bool is_own_origin = route == "/mcp" && !caller.is_person() &&
+  const bool is_own_origin = route == "/mcp" && caller.is_agent() &&
                              head[http::field::origin] == "http://" + std::string(head[http::field::host]);
   if (head.count(http::field::origin) > 0 && !is_own_origin)
     throw HttpError(http::status::forbidden, Reason::forbidden, "requests from a browser are not served");
@@ -103,6 +104,10 @@ Task<bool> ApiRoutes::serve(std::shared_ptr<Connection> connection, Caller calle
   if (const auto zone = head["Karsa-Timezone"]; !zone.empty() && caller.is_person() && Zone::find(zone))
     caller.timezone = zone;
   Request request{.caller = std::move(caller), .project = std::string(project)};
+  request.has_left = [socket = connection->socket().native_handle()] {
+    pollfd hung_up{socket, POLLRDHUP, 0};
+    return ::poll(&hung_up, 1, 0) > 0;
+  };
   if (route == "/rpc") {
     co_await serve_rpc(*connection, std::move(request), charge);
   } else if (route == "/mcp") {
@@ -136,7 +141,7 @@ Task<> ApiRoutes::serve_mcp(Connection& connection, Request request) {
   const auto& head = connection.request();
   // A page that has had its own name pointed at this address still sends that name.
   const auto host = to_lower(head[http::field::host]);
-  if (!request.caller.is_person() && !is_one_of(host.substr(0, host.rfind(':')), {"127.0.0.1", "localhost"}))
+  if (request.caller.is_agent() && !is_one_of(host.substr(0, host.rfind(':')), {"127.0.0.1", "localhost"}))
     throw HttpError(http::status::forbidden, Reason::forbidden, "the Host must be 127.0.0.1 or localhost");
   const auto revision = head["MCP-Protocol-Version"];
   if (!revision.empty() && !is_known_mcp_revision(revision) && !contains(head.body(), "server/discover"))

@@ -1,6 +1,7 @@
 #include "net/event_streams.hpp"
 
 #include "features/automation/events.hpp"
+#include "features/guests/grants.hpp"
 
 namespace karsa {
 namespace {
@@ -16,7 +17,7 @@ std::string frame_of(const Event& event) {
 
 bool EventStreams::Follower::wants(const Event& event) const {
   // A stream cannot mark its reader, so an agent gets outside text through karsa/event/list alone.
-  if (!reader.is_person() && (event.cause.outside || is_private(event))) return false;
+  if ((reader.is_agent() && event.cause.outside) || (!reader.is_person() && is_private(event))) return false;
   const JsonView payload(event.payload);
   return !chat || payload["id"] == chat.str() || payload["chat_id"] == chat.str() ||
          payload["frontmatter"]["chat_id"] == chat.str();
@@ -25,6 +26,7 @@ bool EventStreams::Follower::wants(const Event& event) const {
 void EventStreams::publish(const Event& event) {
   std::string frame;
   for (auto& follower : followers_) {
+    if (is_end_of(follower.reader.user, event)) close_quietly(follower.socket);
     if (follower.project != event.project) continue;
     if (event.type == "karsa/project/deleted" ||
         (event.type == "karsa/member/removed" && JsonView(event.payload)["user_id"] == follower.reader.user.str())) {

@@ -42,7 +42,7 @@ Ingress& Network::ingress() { return parts_->ingress; }
 void Network::serve(Gate& gate, Runner& runner, Fd listener) {
   parts_->routes = std::make_unique<ApiRoutes>(gate, parts_->store, parts_->events, runner, parts_->files);
   parts_->ingress.align();
-  parts_->people = std::make_unique<PeopleServer>(parts_->loop, *parts_->routes, std::move(listener));
+  parts_->people = std::make_unique<PeopleServer>(parts_->loop, parts_->store, *parts_->routes, std::move(listener));
 }
 
 std::unique_ptr<Door> Network::open(Sandbox& sandbox) {

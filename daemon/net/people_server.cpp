@@ -1,5 +1,8 @@
 #include "net/people_server.hpp"
 
+#include "base/text.hpp"
+#include "features/guests/grants.hpp"
+
 namespace karsa {
 namespace {
 
@@ -22,8 +25,9 @@ Caller identify(uid_t uid) {
 
 }  // namespace
 
-PeopleServer::PeopleServer(AsioLoop& loop, ApiRoutes& routes, Fd listener)
+PeopleServer::PeopleServer(AsioLoop& loop, Store& store, ApiRoutes& routes, Fd listener)
     : loop_(loop),
+      store_(store),
       routes_(routes),
       accepting_(loop.accept_on(std::move(listener), [this](Socket socket) { accept(std::move(socket)); })),
       when_answered_(new std::function<void()>, [](const std::function<void()>* then) {
@@ -44,6 +48,17 @@ void PeopleServer::accept(Socket socket) {
   loop_.spawn(serve(std::make_shared<Connection>(loop_, std::move(socket)), peer.uid, when_answered_));
 }
 
+Caller PeopleServer::admit_guest(std::string_view authorization, uid_t uid) try {
+  Caller guest;
+  store_.read_here([&](Transaction& tx) {
+    guest = guest_with(tx, trim(authorization.substr(std::min(authorization.find(' '), authorization.size()))));
+  });
+  guest.peer = uid;
+  return guest;
+} catch (const Error& error) {
+  throw HttpError(http::status::unauthorized, error.reason(), error.what());
+}
+
 Task<> PeopleServer::serve(std::shared_ptr<Connection> connection, uid_t uid, Watch owed) {
   const bool one_too_many = ++connections_[uid] > kMaxConnectionsPerUid;
   const Watch counted(nullptr, [this, uid](void*) { --connections_[uid]; });
@@ -59,11 +74,15 @@ Task<> PeopleServer::serve(std::shared_ptr<Connection> connection, uid_t uid, Wa
     for (bool open = true; open;) {
       open = co_await connection->await_request();
       if (!open) break;
-      if (const auto now = std::chrono::steady_clock::now(); now >= trusted_until) {
+      co_await connection->read_head();
+      // Whoever shows a token is a guest, whatever their account could do.
+      const std::string_view authorization = connection->request()[http::field::authorization];
+      if (const auto now = std::chrono::steady_clock::now(); !authorization.empty()) {
+        caller = admit_guest(authorization, uid);
+      } else if (caller.is_guest || now >= trusted_until) {
         caller = identify(uid);
         trusted_until = now + kTrustMembership;
       }
-      co_await connection->read_head();
       // A stream is owed nothing: its client comes back with its cursor.
       if (!connection->request().target().ends_with("/rpc") && !connection->request().target().ends_with("/mcp"))
         owed = nullptr;

@@ -1,6 +1,5 @@
 #include "runtime/local_automation.hpp"
 
-#include "features/teams/mail_turns.hpp"
 #include "runtime/jobs.hpp"
 #include "runtime/launch_spec.hpp"
 
@@ -24,24 +23,10 @@ void LocalAutomation::await_end(const RunId& run) {
   ended_.wait(lock, [&] { return !awaited_.contains(run); });
 }
 
-void LocalAutomation::await_mail(const RunId& run, Duration at_most) {
-  const auto deadline = std::chrono::steady_clock::now() + at_most;
-  for (std::unique_lock lock(mutex_);;) {
-    const auto seen = mail_events_;
-    lock.unlock();
-    bool is_over = false;
-    context_.store.read_here([&](Transaction& tx) { is_over = is_wait_over(tx.db, run); });
-    lock.lock();
-    if (is_over || !mail_came_.wait_until(lock, deadline, [&] { return mail_events_ != seen; })) return;
-  }
-}
-
 void LocalAutomation::handle(const Event& event) {
   sql_.handle(event);
-  if (event.type != "karsa/run/finished" && event.type != "karsa/message/created") return;
+  if (event.type != "karsa/run/finished") return;
   const std::lock_guard lock(mutex_);
-  ++mail_events_;
-  mail_came_.notify_all();
   if (awaited_.erase(RunId(JsonView(event.payload)["run_id"].text())) > 0) ended_.notify_all();
 }
 

@@ -15,7 +15,6 @@ class LocalAutomation : public Automation {
 
   std::string compile(const std::string& source) override;
   void await_end(const RunId& run) override;
-  void await_mail(const RunId& run, Duration at_most) override;
   json::value run_sql(const ProjectId& project, const json::object& request) override {
     return sql_.run(project, request);
   }
@@ -29,8 +28,6 @@ class LocalAutomation : public Automation {
   std::mutex mutex_;
   std::condition_variable ended_;
   std::set<RunId> awaited_;
-  std::condition_variable mail_came_;
-  uint64_t mail_events_ = 0;
 };
 
 }  // namespace karsa

@@ -364,9 +364,64 @@ CREATE TRIGGER picked_document_removed AFTER DELETE ON document WHEN old.collect
   DELETE FROM pick WHERE old.id IN (app, holder, secret);
 END;
 
+ALTER TABLE delivery ADD COLUMN steers INTEGER NOT NULL DEFAULT 0;  -- although it has a cause
+
+CREATE TABLE channel_member (
+  chat TEXT NOT NULL,
+  user TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  name TEXT NOT NULL,
+  mode TEXT NOT NULL,
+  locked INTEGER NOT NULL,
+  pending INTEGER NOT NULL,
+  first_post INTEGER NOT NULL,
+  read_up_to INTEGER NOT NULL,
+  seen_at INTEGER NOT NULL,
+  waits_until INTEGER NOT NULL,
+  PRIMARY KEY (chat, user)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX channel_member_by_user ON channel_member (user);
+-- A channel's messages in the order of reading.
+CREATE TABLE channel_post (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  chat TEXT NOT NULL,
+  message TEXT NOT NULL UNIQUE,
+  author TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  mentions TEXT NOT NULL
+) STRICT;
+CREATE INDEX channel_post_by_chat ON channel_post (chat);
+CREATE INDEX channel_post_by_kind ON channel_post (chat, kind);
+-- Posts past its `read_up_to` that a member has had.
+CREATE TABLE channel_seen (
+  chat TEXT NOT NULL, user TEXT NOT NULL, post INTEGER NOT NULL, PRIMARY KEY (chat, user, post)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE channel_link (
+  hash TEXT PRIMARY KEY, chat TEXT NOT NULL, maker TEXT NOT NULL, history INTEGER NOT NULL, expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE TABLE claim (
+  chat TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  user TEXT NOT NULL,
+  outside INTEGER NOT NULL,
+  since INTEGER NOT NULL,
+  PRIMARY KEY (chat, subject)
+) STRICT, WITHOUT ROWID;
+CREATE TRIGGER channel_part_removed AFTER DELETE ON document WHEN old.collection IN ('chat', 'user') BEGIN
+  DELETE FROM channel_member WHERE chat = old.id OR user = old.id;
+  DELETE FROM channel_seen WHERE old.id IN (chat, user);
+  DELETE FROM channel_link WHERE chat = old.id;
+  DELETE FROM claim WHERE old.id IN (chat, user);
+END;
+CREATE TRIGGER member_removed AFTER DELETE ON member BEGIN
+  DELETE FROM channel_member WHERE user = old.person AND (SELECT project FROM document WHERE id = chat) = old.project;
+  DELETE FROM claim WHERE user = old.person AND (SELECT project FROM document WHERE id = chat) = old.project;
+END;
+
 CREATE TRIGGER document_removed AFTER DELETE ON document
 WHEN old.collection IN ('message', 'approval', 'workspace', 'project') BEGIN
   DELETE FROM mail WHERE message = old.id;
+  DELETE FROM channel_post WHERE message = old.id;
   DELETE FROM sealed_card WHERE approval = old.id;
   DELETE FROM progress WHERE place = old.id;
 END;

@@ -182,7 +182,8 @@ def test_an_agent_that_moves_keeps_its_notes_memory_and_conversation(me, tools, 
     me.install("claude-code", model).install("codex", model)
     me.run("agent", "create", "mover", "--app", "claude-code")
     me.run("memory", "add", "@mover", "The shop closes at nine.")
-    me.ask("@mover", "WORD{heron} RUN{echo kept > /agent/context/note}")
+    me.ask("@mover", "WORD{heron}")
+    me.inside("echo kept > /agent/context/note", "@mover")
     me.run("agent", "update", "@mover", "--app", "codex")
     assert me.ask("@mover", "RECALL") == "I remember: heron"
     assert model.requests[-1]["path"].endswith("/responses") and "closes at nine" in json.dumps(model.requests[-1])

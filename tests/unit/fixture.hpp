@@ -33,7 +33,7 @@ struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress, Snap
   WebReply fetch(const WebRequest& request) override { return web(request); }
   std::string compile(const std::string& source) override { return source; }
   void await_end(const RunId& /*run*/) override {}
-  void await_mail(const RunId& /*run*/, Duration /*at_most*/) override {}
+
   json::value run_sql(const ProjectId& /*project*/, const json::object& /*request*/) override {
     return json::object{{"rows", json::array{}}};
   }

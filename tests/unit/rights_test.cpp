@@ -161,7 +161,7 @@ TEST_F(Rights, EveryOpAnswersAStrangerAForeignAgentAndTheAgentAsTheTableSays) {
   const auto shell = agent("shell");
   const auto ingress = id_of(call("ingress/create", R"({"display_name": "hook"})"));
   call("project/update", R"({"id": "shop", "patch": {"path": "/srv/shop"}})");
-  call("workspace/create", R"({"name": "command"})");
+  call("workspace/create", R"({"frontmatter": {"_slug": "command"}})");
   for (const auto& [name, op] : all_ops().all()) {
     SCOPED_TRACE(name);
     const auto method = name.substr(6);

@@ -123,7 +123,8 @@ class ChatSession {
   void show(JsonView message) {
     const auto fields = message["frontmatter"];
     const auto task = fields["_task_id"].string();
-    const auto speaker = handles_.of(fields["_created_by"]) + (task.empty() ? "" : " on " + task);
+    const auto speaker = (fields["_from"] ? fields["_from"].string() : handles_.of(fields["_created_by"])) +
+                         (task.empty() ? "" : " on " + task);
     const auto run_id = fields["_run_id"].string();
     awaited_.settle(message);
     if (fields["kind"] == "progress") {
@@ -135,7 +136,8 @@ class ChatSession {
     }
     auto ended = live_.extract(run_id);
     if (!shown_.insert(message["id"].string()).second) return;
-    shows_news_ = shows_news_ || fields["kind"] == "reply" || fields["kind"] == "error";
+    shows_news_ = shows_news_ || fields["kind"] == "reply" || fields["kind"] == "error" ||
+                  JsonView(chat_)["frontmatter"]["_shared"];
     const auto card = fields["kind"] == "card" ? cards_.present(message) : "";
     if (invocation_.printed_json(message.value())) return;
     card.empty() ? print_message(speaker, message, ended ? &ended.mapped() : nullptr) : print_at_margin(card);

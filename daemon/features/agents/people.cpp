@@ -23,7 +23,8 @@ Account account_of(const Document& person) {
 
 std::string handle_of(Database& db, std::string_view user) {
   const auto found = find_document(db, user);
-  return found ? "@" + found->slug() : std::string(user);
+  if (!found) return std::string(user);
+  return found->collection == "grant" ? "guest:" + (*found)["name"].string() : "@" + found->slug();
 }
 
 std::optional<Zone> zone_of(const Document& user) {

@@ -11,7 +11,7 @@ std::vector<UserId> people_in(Database& db, const ProjectId& project);
 // The person whom the work is for, while they are in the project; otherwise its owner.
 UserId person_behind(Database& db, const ProjectId& project, const Cause& cause);
 Account account_of(const Document& person);
-// "@ann"; the id, once the user is gone.
+// "@ann" or "guest:ci"; the id, once the user is gone.
 std::string handle_of(Database& db, std::string_view user);
 
 // The one that was set, or else the one that their CLI last reported.

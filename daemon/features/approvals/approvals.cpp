@@ -8,9 +8,11 @@
 #include "features/agents/agents.hpp"
 #include "features/agents/people.hpp"
 #include "features/chat/messages.hpp"
+#include "features/guests/grants.hpp"
 #include "features/notifications/notifications.hpp"
 #include "features/runs/turns.hpp"
 #include "features/tasks/progress.hpp"
+#include "features/teams/mail_turns.hpp"
 #include "features/time/alarms.hpp"
 
 namespace karsa {
@@ -38,8 +40,8 @@ bool share_a_thread(const Document& one, const Document& other) {
   return std::ranges::none_of(kThreadFields, [&](const char* field) { return differs(one, other, field); });
 }
 
-// Without an answer, these two just stay as they are.
-bool is_about_a_run(const Document& card) { return !is_one_of(card["kind"].text(), {"memory", "chain"}); }
+// Without an answer, these just stay as they are.
+bool is_about_a_run(const Document& card) { return !is_one_of(card["kind"].text(), {"memory", "chain", "join"}); }
 
 std::string influences_on(Database& db, std::string_view agent, const Cause& cause) {
   std::vector<std::string> others;
@@ -99,7 +101,8 @@ void tell_agent(Transaction& tx, const Document& card, const Closing& closing) {
   insert_document(tx, note, kKarsaItself);
   if (runs_commands(tx.db, *agent)) return;
   if (task) return add_task_note(tx, task, note);
-  if (closing.status != ApprovalStatus::expired) deliver(tx, note, UserId(agent->id), &cause);
+  if (closing.status != ApprovalStatus::expired) return deliver(tx, note, UserId(agent->id), &cause);
+  skip_mail(tx, UserId(agent->id), ChatId(card["chat_id"].text()), {}, "nobody decided its card");
 }
 
 }  // namespace
@@ -209,6 +212,8 @@ Document raise_card(Transaction& tx, const Document& asker, Card card) {
   if (is_sealed) tx.db.execute("INSERT INTO sealed_card VALUES (?, ?)", {approval.id, json::serialize(card.params)});
   if (is_about_a_run(approval)) set_alarm(tx, AlarmKind::expiry, approval.id, tx.now + kPatience);
   show(tx, approval, title);
+  if (is_run && !fn)
+    tx.emit(approval.project, std::string(kAgentWaits), json::object{{"user_id", agent}, {"approval_id", approval.id}});
   return approval;
 }
 
@@ -250,6 +255,7 @@ void withdraw_cards(Transaction& tx, const ProjectId& project, const Condition& 
 }
 
 void expire_approval(Transaction& tx, const ApprovalId& id) {
+  if (is_grant(UserId(id.str()))) return end_grant(tx, UserId(id.str()), GrantStatus::expired);
   const auto card = find_document(tx.db, id.str());
   if (card && (*card)["status"] == name_of(ApprovalStatus::pending))
     close_card(tx, *card, {ApprovalStatus::expired, "Nobody decided within 7 days, so nothing was done."});

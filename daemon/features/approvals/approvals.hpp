@@ -8,6 +8,9 @@ namespace karsa {
 
 BOOST_DEFINE_ENUM_CLASS(ApprovalStatus, pending, rejected, expired, executing, done, failed, uncertain)
 
+// The event for an agent that has come to wait for a person or for an answer.
+inline constexpr std::string_view kAgentWaits = "karsa/agent/waiting";
+
 struct Card {
   ApprovalKind kind;
   json::object params;

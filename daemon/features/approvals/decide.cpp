@@ -10,6 +10,7 @@
 #include "features/approvals/access.hpp"
 #include "features/approvals/approvals.hpp"
 #include "features/audit/audit.hpp"
+#include "features/channels/links.hpp"
 #include "features/notifications/notifications.hpp"
 #include "features/ops.hpp"
 #include "features/runs/chains.hpp"
@@ -81,6 +82,7 @@ json::value reject(Call& call, const Document& card, Decision decision, const st
                       fmt::format("said {}, so nothing was done.{}{}", decision == Decision::never ? "never" : "no",
                                   answer.empty() ? "" : " They add: ", answer));
   if (kind_of(card) == ApprovalKind::memory) decide_memory(call.tx, card["params"]["id"].text(), false);
+  if (kind_of(card) == ApprovalKind::join) decide_join(call, card, false);
   if (kind_of(card) == ApprovalKind::chain)
     cancel_chain(call.tx, call.project, ChainId(card["params"]["chain"].text()), "by " + call.caller.account->name);
   return result;
@@ -179,6 +181,7 @@ struct Decide {
       case ApprovalKind::question:
         return close(call, card, *chosen, ApprovalStatus::done, "answered: " + answer->value_or("yes"));
       case ApprovalKind::memory: decide_memory(call.tx, card["params"]["id"].text(), true); break;
+      case ApprovalKind::join: decide_join(call, card, true); break;
       case ApprovalKind::chain: break;
     }
     auto result = close(call, card, *chosen, ApprovalStatus::done, "approved.");

@@ -8,7 +8,7 @@ namespace karsa {
 
 // action: a call that policy holds up. consent: a call that only a person could make, and is made in their name.
 // message: a call that sends mail, whose params no agent can read until it is approved.
-BOOST_DEFINE_ENUM_CLASS(ApprovalKind, action, consent, access, question, memory, chain, message)
+BOOST_DEFINE_ENUM_CLASS(ApprovalKind, action, consent, access, question, memory, chain, message, join)
 
 struct Proposal : Error {
   Proposal(ApprovalKind wanted, const std::string& why, json::object asked_for = {})

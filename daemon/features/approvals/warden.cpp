@@ -9,6 +9,8 @@
 #include "features/approvals/approvals.hpp"
 #include "features/audit/audit.hpp"
 #include "features/automation/fns.hpp"
+#include "features/guests/grants.hpp"
+#include "features/guests/scopes.hpp"
 #include "features/notifications/notifications.hpp"
 #include "features/runs/runs.hpp"
 
@@ -103,9 +105,17 @@ Document raise_for(Call& call, const Attempt& attempt, const Proposal& proposal)
   return raise_card(call.tx, run, std::move(card));
 }
 
+// A refusal can come before the project is known.
+ProjectId project_on_record(const Call& call, const std::string& named) {
+  const auto project =
+      call.project ? std::nullopt : resolve_document(call.tx.db, projects_of(call.caller), named.empty() ? "-" : named);
+  return project ? ProjectId(project->id) : call.project;
+}
+
 void audit(Call& call, const Attempt& attempt, std::string result, const std::string& card = "") {
   const auto& caller = call.caller;
-  append_audit(call.tx, caller.project, caller.user, caller.run,
+  append_audit(call.tx, caller.is_guest ? project_on_record(call, attempt.request.project) : caller.project,
+               caller.user, caller.run,
                {.kind = caller.approval ? AuditKind::execution : AuditKind::call,
                 .action_class = attempt.action.kind,
                 .action = one_line(call.method, 100),
@@ -149,7 +159,12 @@ bool judge_text(const Call& call, const Attempt& attempt, Answer& answer) {
 
 }  // namespace
 
+void PolicyWarden::require_standing(Transaction& tx, const Caller& caller) {
+  if (caller.is_guest) require_live_grant(tx, caller);
+}
+
 Cause PolicyWarden::cause_of(Database& db, const Caller& caller) {
+  if (caller.is_guest) return cause_of_guest(db, caller);
   if (caller.is_person()) return {.person = caller.user};
   const auto asker = find_document(db, caller.approval ? caller.approval.str() : caller.run.str());
   if (!asker) return {};
@@ -161,6 +176,10 @@ Cause PolicyWarden::cause_of(Database& db, const Caller& caller) {
 }
 
 std::optional<json::value> PolicyWarden::admit(Call& call, Attempt& attempt) {
+  if (call.caller.is_guest) {
+    require_scope(call);
+    return std::nullopt;
+  }
   auto params = attempt.request.params;
   params.erase("value");
   attempt.key = sha256(fmt::format("{} {}", call.method, canonical_json(params)));
@@ -193,7 +212,10 @@ void PolicyWarden::going_outside(Call& call, const Attempt& attempt) {
 
 void PolicyWarden::conclude(Call& call, const Attempt& attempt, Answer& answer) {
   auto& db = call.tx.db;
-  audit(call, attempt, attempt.is_repeat ? "repeat" : "ok");
+  // A waiting guest reads all day, and the channel shows how far.
+  if (!call.caller.is_guest || !is_one_of(call.method, {"karsa/channel/read", "karsa/channel/status"}))
+    audit(call, attempt, attempt.is_repeat ? "repeat" : "ok");
+  if (call.caller.is_guest) return;
   const bool is_outside = judge_text(call, attempt, answer);
   const auto result =
       call.is_confidential || !(attempt.keeps_result || call.caller.approval) ? "" : json::serialize(answer.result);
@@ -225,6 +247,9 @@ Error PolicyWarden::refuse(Call& call, const Attempt& attempt, const std::except
     if (!call.caller.approval) std::rethrow_exception(thrown);
   } catch (const Proposal& proposal) {
     try {
+      if (call.caller.is_guest)
+        fail(Reason::forbidden, "this would need a person's approval, which a guest cannot ask for. {}",
+             proposal.what());
       const auto raised = raise_for(call, attempt, proposal);
       card = raised.id;
       error = Error(Reason::approval_pending, nothing_happened_yet(raised), {{"approval_id", card}});

@@ -1,4 +1,5 @@
-// The gate's rules for agents: a fn's permissions, the ledger, policy, the outside mark and the audit log.
+// The gate's rules for agents and guests: scopes, a fn's permissions, the ledger, policy, the outside mark and the
+// audit log.
 #pragma once
 
 #include "api/gate.hpp"
@@ -7,6 +8,7 @@ namespace karsa {
 
 class PolicyWarden : public Warden {
  public:
+  void require_standing(Transaction& tx, const Caller& caller) override;
   Cause cause_of(Database& db, const Caller& caller) override;
   std::optional<json::value> admit(Call& call, Attempt& attempt) override;
   void going_outside(Call& call, const Attempt& attempt) override;

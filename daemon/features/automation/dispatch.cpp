@@ -9,9 +9,13 @@
 #include "features/automation/fn_queue.hpp"
 #include "features/automation/matching.hpp"
 #include "features/automation/subscribers.hpp"
+#include "features/channels/posts.hpp"
 #include "features/chat/chats.hpp"
 #include "features/chat/messages.hpp"
+#include "features/guests/grants.hpp"
+#include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
+#include "features/teams/mail_turns.hpp"
 #include "features/time/alarms.hpp"
 
 namespace karsa {
@@ -62,6 +66,28 @@ bool closes_a_chains_card(const Event& event) {
          JsonView(event.payload)["frontmatter"]["kind"] == name_of(ApprovalKind::chain);
 }
 
+// Outside a channel, a person's message steers a turn under way and any other waits for its end.
+void pass_on(Transaction& tx, const Document& message, const UserId& agent, const Cause& cause, bool is_persons) {
+  const auto member = find_member(tx.db, ChatId(message["chat_id"].text()), agent);
+  const auto mode = member ? member->mode : Listening::async;
+  if (mode == Listening::mute) return;
+  deliver(tx, message, agent, is_persons && mode != Listening::sync ? nullptr : &cause);
+  if (mode == Listening::steer)
+    tx.db.execute("UPDATE delivery SET steers = 1 WHERE agent = ? AND message = ?", {agent, message.id});
+}
+
+// Tells of an agent that now waits for an answer, and gives the run's place to a guest's next.
+void follow_ended_run(Transaction& tx, const Event& event) {
+  if (!JsonView(event.payload)["chat_id"]) return;
+  const auto run = find_document(tx.db, JsonView(event.payload)["run_id"].text());
+  const CauseScope scope(tx, event.cause);
+  if (run && awaits_answer(tx.db, *run))
+    tx.emit(event.project, std::string(kAgentWaits), json::object{{"user_id", (*run)["user_id"].value()}});
+  for (const auto& author : event.cause.authors) {
+    if (is_grant(author) && !alarm_time(tx.db, AlarmKind::release, author.str())) release_hold(tx, author.str());
+  }
+}
+
 void dispatch(Transaction& tx, const Event& event, const std::vector<Document>& found) {
   if (closes_a_chains_card(event)) return;
   const JsonView payload(event.payload);
@@ -76,7 +102,7 @@ void dispatch(Transaction& tx, const Event& event, const std::vector<Document>& 
                               !subscriber["_authors"] && !event.cause.outside;
       const auto cause = cause_through(subscriber, event.cause);
       if (woken.insert(subscriber["user"].string()).second)
-        deliver(tx, message, UserId(subscriber["user"].text()), is_persons ? nullptr : &cause);
+        pass_on(tx, message, UserId(subscriber["user"].text()), cause, is_persons);
     } else if (is_for_chat(subscriber)) {
       if (!is_own_echo(event, subscriber)) wake_in_chat(tx, subscriber, &event);
     } else if (event.type != "karsa/task/ready" || payload["assignee_id"] != subscriber["user"].text()) {
@@ -94,6 +120,8 @@ void dispatch_events(Transaction& tx) {
   for (size_t at = 0; at < tx.events.size(); ++at) {
     if (tx.events[at].cursor == Cursor{} || !tx.events[at].project.str().starts_with("proj_")) continue;
     const auto emitted = tx.events.size();
+    follow_channels(tx, tx.events[at]);
+    if (tx.events[at].type == "karsa/run/finished") follow_ended_run(tx, Event(tx.events[at]));
     if (const auto found = index.subscribers_to(tx.events[at]); !found.empty())
       dispatch(tx, Event(tx.events[at]), found);
     // A change to a subscriber would be among them.

@@ -1,6 +1,7 @@
 #include "features/automation/events.hpp"
 
 #include "base/text.hpp"
+#include "features/approvals/approvals.hpp"
 #include "features/automation/matching.hpp"
 #include "features/ops.hpp"
 
@@ -49,6 +50,7 @@ json::array make_schemas() {
       {{"task_id"}, {"status"}, {"assignee_id"}, {"series_id"}});
   add("karsa/task/skipped", "Occurrences of a repeating task did not run.",
       {{"task_id"}, {"from"}, {"to"}, {"count", JsonType::integer}, {"reason"}});
+  add(kAgentWaits, "An agent has come to wait for a card or for an answer.", {{"user_id"}, {"approval_id"}});
   add("karsa/member/added", "A person has joined.", {{"user_id"}});
   add("karsa/member/removed", "A person has left.", {{"user_id"}});
   add("karsa/project/paused", "The project's agents were paused.", {{"id"}});

@@ -1,6 +1,7 @@
 #include "features/chat/chats.hpp"
 
 #include "features/agents/agents.hpp"
+#include "features/channels/members.hpp"
 #include "features/chat/addressing.hpp"
 #include "features/chat/messages.hpp"
 #include "features/runs/ending.hpp"
@@ -11,6 +12,8 @@ namespace {
 
 json::value remove(Call& call, const Document& chat) {
   require_creator_or_person(call, chat);
+  if (is_channel(chat) && !call.caller.is_person())
+    fail(Reason::forbidden, "this chat is shared, so only a person may delete it");
   auto& db = call.tx.db;
   constexpr std::string_view kItsMessages =
       "FROM document WHERE project = ? AND collection = 'message' AND frontmatter ->> '$.chat_id' = ?";
@@ -81,6 +84,14 @@ const Collection& chats() {
       .help = "A thread of messages. Each agent has one conversation in it.",
       .fields = {{.name = "title", .help = "What it is about."},
                  {.name = "_slug", .help = "A name that stands for the id."},
+                 {.name = "_shared",
+                  .type = JsonType::boolean,
+                  .help = "It is a channel, which guests can be in.",
+                  .stamped = true},
+                 {.name = "_archived",
+                  .type = JsonType::boolean,
+                  .help = "It is a channel that takes no more posts.",
+                  .stamped = true},
                  {.name = "user_id",
                   .help = "Of a standing chat: the agent that it is with. Of a team's: its workspace, or the project.",
                   .stamped = true}},

@@ -1,9 +1,11 @@
 #include "features/chat/messages.hpp"
 
 #include "base/text.hpp"
+#include "features/channels/posts.hpp"
 #include "features/chat/addressing.hpp"
 #include "features/chat/chats.hpp"
 #include "features/files/files.hpp"
+#include "features/guards/credentials.hpp"
 #include "features/notifications/notifications.hpp"
 #include "features/runs/turns.hpp"
 #include "features/tasks/progress.hpp"
@@ -26,6 +28,12 @@ json::value create(Call& call, Draft draft) {
   auto& message = draft.document;
   place_in_chat(call, message);
   settle_files(call, message);
+  if (!call.caller.is_person()) refuse_credentials(message.body);
+  if (const auto chat = get_document(call.tx.db, message["chat_id"].text()); is_channel(chat)) {
+    require_not_archived(chat);
+    post_text(call, ensure_member(call.tx, ChatId(chat.id), get_document(call.tx.db, call.caller.user.str())), message);
+    return to_json(message);
+  }
   if (!call.caller.is_person()) {
     if (message["to"])
       fail(Reason::forbidden,
@@ -58,6 +66,7 @@ void require_own_post(const Call& call, const Document& message) {
 
 json::value update(Call& call, const Document& before, Draft draft) {
   require_own_post(call, before);
+  if (!call.caller.is_person()) refuse_credentials(draft.document.body);
   require_same(before, draft.document, {"chat_id", "kind", "reply_to", "to", "files"});
   return save_plainly(call, before, std::move(draft));
 }
@@ -97,6 +106,7 @@ const Collection& messages() {
            {.name = "_task_id", .help = "The task that it reports on.", .stamped = true},
            {.name = "_workspace_id", .help = "Of mail: the workspace that it is from or about.", .stamped = true},
            {.name = "_from", .help = "Its sender, if that is no member, such as `sensor:nightly`.", .stamped = true},
+           {.name = "_images", .type = JsonType::array, .help = "Of a post in a channel: its images.", .stamped = true},
            {.name = "_approval_id", .help = "The approval that a card shows.", .stamped = true},
            {.name = "_result", .help = "Of a notice: what an approved call gave.", .stamped = true},
            {.name = "_subscriber_id", .help = "Of a notice: the subscriber that woke an agent.", .stamped = true},

@@ -5,9 +5,10 @@
 namespace karsa {
 
 // Callers post `text`. A run's line is `progress` until its `reply` or `error` replaces it. `notice` is Karsa's own
-// word, and `card` shows an approval. Those from `ask` on are mail, which has recipients.
-BOOST_DEFINE_ENUM_CLASS(MessageKind, text, progress, reply, error, notice, card, ask, plan, report, handoff, review,
-                        note, answer)
+// word, and `card` shows an approval. The next five are those of channels. Those from `ask` on are mail, which has
+// recipients.
+BOOST_DEFINE_ENUM_CLASS(MessageKind, text, progress, reply, error, notice, card, event, claim, release, verdict,
+                        handoff_ack, ask, plan, report, handoff, review, note, answer)
 
 inline bool is_mail(MessageKind kind) { return kind >= MessageKind::ask; }
 inline MessageKind kind_of(const Document& message) { return enum_named<MessageKind>(message["kind"].text()).value(); }

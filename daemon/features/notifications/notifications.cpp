@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "features/agents/people.hpp"
 #include "features/apps/apps.hpp"
+#include "features/channels/posts.hpp"
 #include "features/chat/mentions.hpp"
 #include "features/chat/messages.hpp"
 #include "features/notifications/outbox.hpp"
@@ -128,6 +129,7 @@ struct MarkRead {
     const auto which = *id        ? field_is("id", notifications().find(call, **id).id)
                        : *chat_id ? field_is("chat_id", **chat_id)
                                   : Condition{};
+    if (*chat_id) note_chat_seen(call.tx, ChatId(**chat_id), call.caller.user);
     return json::object{{"read", mark_read(call.tx, call.caller.user, which)}};
   }
 };
@@ -211,8 +213,10 @@ void notify_of_message(Transaction& tx, const Document& message, const UserId& a
   const auto mentioned = mentions_in(message.body);
   for (const auto& person : people) {
     if (person == message.creator()) continue;
-    const bool is_mentioned =
-        !mentioned.empty() && std::ranges::count(mentioned, get_document(tx.db, person.str()).slug()) > 0;
+    const bool is_mentioned = std::ranges::any_of(mentioned, [&](const std::string& name) {
+      return (is_channel(chat) && is_one_of(name, {"channel", "humans"})) ||
+             name == get_document(tx.db, person.str()).slug();
+    });
     const auto level = is_mentioned               ? Level::mentions
                        : person == asked_by       ? std::max(at_least, Level::replies)
                        : person == chat.creator() ? Level::replies

@@ -7,6 +7,8 @@
 #include "base/text.hpp"
 #include "features/agents/people.hpp"
 #include "features/chat/messages.hpp"
+#include "features/guards/images.hpp"
+#include "features/guests/grants.hpp"
 #include "features/runs/runs.hpp"
 
 namespace karsa {
@@ -31,7 +33,7 @@ std::string body_for(Database& db, const Document& document, const UserId& reade
   if (others.empty() && !is_outside) return defused(trim(text));
   return "\n" +
          fenced(defused(text), (others.empty() ? "a run" : fmt::format("the agent {}", fmt::join(others, " or "))) +
-                                   (is_outside ? " that had read outside text" : ""));
+                                   (is_outside && !is_grant(document.creator()) ? " that had read outside text" : ""));
 }
 
 std::string name_for_model(const Document& file) {
@@ -48,6 +50,7 @@ std::string attachments_of(Database& db, const Document& document) {
                            id, (*file)["size"].integer(), name_for_model(*file))
              : fmt::format("\nAttached, but since deleted: {}.", id);
   }
+  text += images_in_words(db, document);
   if (document["_result"]) text += "\nIts result:\n" + fenced(document["_result"].text(), "the approved call");
   if (!document["_event"]) return text;
   const auto event = find_event(db, Cursor{document["_event"].integer()});

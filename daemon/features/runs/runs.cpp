@@ -48,11 +48,11 @@ struct ReadLog {
     constexpr size_t kPageEntries = 1000;
     const auto target = runs().find(call, *id);
     // A transcript shows what its agent could read, which may be more than the caller can.
-    if (!call.caller.is_person() && target["user_id"] != call.caller.user.str()) {
+    if (call.caller.is_agent() && target["user_id"] != call.caller.user.str()) {
       fail(Reason::forbidden, "an agent may read only its own transcripts");
     }
     const auto bounds = cause_of(target).authors;
-    if (std::ranges::any_of(call.tx.cause.authors, [&](const UserId& author) {
+    if (call.caller.is_agent() && std::ranges::any_of(call.tx.cause.authors, [&](const UserId& author) {
           return author != call.caller.user && std::ranges::count(bounds, author) == 0;
         }))
       fail(Reason::forbidden, "that run had rights which an agent behind this work lacks");

@@ -5,6 +5,7 @@
 #include "features/agents/people.hpp"
 #include "features/automation/matching.hpp"
 #include "features/automation/subscribers.hpp"
+#include "features/guests/grants.hpp"
 #include "features/notifications/notifications.hpp"
 #include "features/runs/turns.hpp"
 #include "features/tasks/progress.hpp"
@@ -14,6 +15,9 @@ namespace karsa {
 namespace {
 
 constexpr int64_t kMaxUnread = 1000;
+constexpr std::string_view kAddMail =
+    "INSERT INTO mail (message, recipient, unread, owed, outside, thread, sender, sent_from) VALUES (?, ?, 1, ?, ?, ?, "
+    "?, ?)";
 
 // A letter on its way to one recipient.
 struct Passage {
@@ -50,7 +54,9 @@ void wake(Transaction& tx, const Document& agent, const Passage& passage) {
   if (const auto subscriber = own_subscriber(tx.db, agent, Notify::chat); !is_listening(subscriber))
     holds = {subscriber.id};
   deliver(tx, passage.message, id,
-          passage.sender.run || passage.letter.kind == MessageKind::answer ? &passage.cause : nullptr,
+          passage.sender.run || is_grant(passage.sender.user) || passage.letter.kind == MessageKind::answer
+              ? &passage.cause
+              : nullptr,
           holds.empty() ? "" : holds.front());
 }
 
@@ -63,14 +69,12 @@ void hand_over(Transaction& tx, const Document& user, const Passage& passage) {
   const bool is_owed = !is_quiet(letter.kind) && letter.kind != MessageKind::answer && !letter.is_comment &&
                        !(is_deaf && letter.is_broadcast);
   if (is_owed || !is_person) {
-    tx.db.execute(
-        "INSERT INTO mail (message, recipient, unread, owed, outside, thread, sender, sent_from) VALUES (?, ?, 1, ?, "
-        "?, ?, ?, ?)",
-        {message.id, user.id, is_owed, cause.outside, is_deaf ? "" : thread, sender.user,
-         sender.run ? thread_of(*sender.run) : ""});
+    tx.db.execute(kAddMail, {message.id, user.id, is_owed, cause.outside, is_deaf ? "" : thread, sender.user,
+                             sender.run ? thread_of(*sender.run) : ""});
   }
   if (!is_person) {
-    if (!is_quiet(letter.kind) && !is_deaf) wake(tx, user, passage);
+    // A guest finds it when it reads its channel.
+    if (!is_quiet(letter.kind) && !is_deaf && !letter.is_silent && !is_grant(UserId(user.id))) wake(tx, user, passage);
     return;
   }
   notify(tx, {.person = UserId(user.id),
@@ -99,6 +103,11 @@ Debt debt_in(Database& db, const Rows& row) {
   return {get_document(db, row.text(0)), UserId(row.text(1)), row.string(2)};
 }
 
+void clear_debt(Transaction& tx, const Debt& debt) {
+  tx.db.execute("UPDATE mail SET owed = 0 WHERE message = ? AND recipient = ?", {debt.message.id, debt.debtor});
+  mark_as_read(tx, debt.debtor, "", MessageId(debt.message.id));
+}
+
 void drop_if_settled(Transaction& tx, const UserId& user, std::string_view message) {
   tx.db.execute("DELETE FROM mail WHERE message = ? AND recipient = ? AND NOT unread AND NOT owed", {message, user});
 }
@@ -125,12 +134,12 @@ std::string letter_text(std::string_view given) {
 
 Document send_letter(Transaction& tx, const Sender& sender, const Recipients& to, Letter letter) {
   for (const auto& user : to.users) {
-    if (sender.run && count_unread(tx.db, UserId(user.id)) >= kMaxUnread)
+    if (!sender.cause.authors.empty() && count_unread(tx.db, UserId(user.id)) >= kMaxUnread)
       fail(Reason::too_large, "@{} has {} unread messages, and takes no more until it has read some", user.slug(),
            kMaxUnread);
   }
   const CauseScope scope(tx, sender.cause);
-  auto message = post(tx, sender, to, team_chat(tx, to.project, to.place), letter);
+  auto message = post(tx, sender, to, to.channel ? to.channel : team_chat(tx, to.project, to.place), letter);
   for (const auto& user : to.users) hand_over(tx, user, {sender, letter, message, "", sender.cause});
   return message;
 }
@@ -159,9 +168,18 @@ Document send_back(Transaction& tx, const Sender& sender, const Debt& debt, Lett
   return message;
 }
 
+void settle_quietly(Transaction& tx, const Debt& debt, const Document& message) {
+  clear_debt(tx, debt);
+  const auto asker = find_document(tx.db, debt.message.creator().str());
+  if (!asker || (*asker)["kind"] != name_of(UserType::agent)) return;
+  const bool is_for_task = debt.asked_in.starts_with("task_") && conversation_of(tx.db, *asker, debt.asked_in);
+  tx.db.execute(kAddMail, {message.id, asker->id, false, message["_outside"].is_true(),
+                           is_for_task ? debt.asked_in : "", message.creator(), ""});
+  if (is_for_task) note_news_for(tx, TaskId(debt.asked_in), message["_outside"].is_true());
+}
+
 Document answer(Transaction& tx, const Sender& sender, const Debt& debt, std::string text) {
-  tx.db.execute("UPDATE mail SET owed = 0 WHERE message = ? AND recipient = ?", {debt.message.id, debt.debtor});
-  mark_as_read(tx, debt.debtor, "", MessageId(debt.message.id));
+  clear_debt(tx, debt);
   auto message = send_back(tx, sender, debt, {.kind = MessageKind::answer, .text = std::move(text)});
   // One that has gone to another agent does not get the answer, but has waited for it.
   if (debt.asked_in.starts_with("task_")) review_task(tx, TaskId(debt.asked_in));

@@ -11,7 +11,7 @@ inline constexpr size_t kMaxLetterBytes = size_t{64} * 1024;
 
 struct Sender {
   UserId user;
-  std::optional<Document> run;  // empty for a person
+  std::optional<Document> run;  // empty for a person or a guest
   Cause cause;
 };
 // For a call that a person has approved, the agent that asked.
@@ -21,6 +21,7 @@ struct Recipients {
   ProjectId project;
   std::vector<Document> users;
   WorkspaceId place;  // where they are woken
+  ChatId channel;     // if it goes there, and not to the place's team chat
 };
 
 struct Letter {
@@ -30,6 +31,7 @@ struct Letter {
   // It wakes, but nobody owes an answer.
   bool is_comment = false;
   bool is_broadcast = false;
+  bool is_silent = false;  // its recipient has asked not to be woken
 };
 
 struct Debt {
@@ -44,6 +46,9 @@ Document send_letter(Transaction& tx, const Sender& sender, const Recipients& to
 // Wakes whoever asked, in the conversation in which they did. The debt stays.
 Document send_back(Transaction& tx, const Sender& sender, const Debt& debt, Letter letter);
 Document answer(Transaction& tx, const Sender& sender, const Debt& debt, std::string text);
+
+// With a message that is stored already. The asker is not woken, but a task of its goes on.
+void settle_quietly(Transaction& tx, const Debt& debt, const Document& message);
 
 // Oldest first.
 std::vector<Debt> debts_of(Database& db, const ProjectId& project, const UserId& debtor);

@@ -1,7 +1,7 @@
 // Sending, answering, reading and waiting for messages.
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
-#include "features/services.hpp"
+
 #include "features/teams/addresses.hpp"
 #include "features/teams/mail_turns.hpp"
 #include "features/teams/places.hpp"
@@ -172,14 +172,22 @@ struct Wait {
     if (auto unread = read_unread(call); !unread.empty()) return unread;
     call.tx.db.execute("INSERT OR REPLACE INTO mail_waiter VALUES (?, ?, ?)",
                        {call.caller.run, call.caller.user, callers_thread(call)});
-    return call.then([&automation = call.services.automation, run = call.caller.run, patience]() -> Call::Step {
-      automation.await_mail(run, patience);
-      return [](Call& next) -> json::value {
-        auto unread = read_unread(next);
-        stop_waiting_for_mail(next.tx, next.caller.run);
-        return unread;
-      };
-    });
+    return wait_until(call, call.tx.now + patience);
+  }
+
+  static json::value wait_until(Call& call, Time deadline) {
+    const auto is_news = [me = json::value(call.caller.user.str()), run = call.caller.run](const Event& event) {
+      const JsonView payload(event.payload);
+      return std::ranges::count(payload["frontmatter"]["to"].items(), me) > 0 ||
+             (event.type == "karsa/run/finished" && payload["run_id"] == run.str());
+    };
+    return call.wait_for({is_news, deadline - call.tx.now, [deadline](Call& next) -> json::value {
+                            auto unread = next.has_left ? json::array{} : read_unread(next);
+                            if (unread.empty() && !next.has_left && next.tx.now < deadline)
+                              return wait_until(next, deadline);
+                            stop_waiting_for_mail(next.tx, next.caller.run);
+                            return unread;
+                          }});
   }
 };
 BOOST_DESCRIBE_STRUCT(Wait, (), (seconds))

@@ -109,10 +109,4 @@ bool has_new_answer(Database& db, const Document& run) {
                     {run["user_id"].text(), thread_of(run)}) != 0;
 }
 
-bool is_wait_over(Database& db, const RunId& run) {
-  const auto found = find_document(db, run.str());
-  return !found || !is_running(*found) ||
-         !unread_mail(db, found->project, UserId((*found)["user_id"].text()), thread_of(*found), 1).empty();
-}
-
 }  // namespace karsa

@@ -21,7 +21,5 @@ void stop_waiting_for_mail(Transaction& tx, const RunId& run);
 bool awaits_answer(Database& db, const Document& run);
 // Whether an answer has come for it that no turn has been given.
 bool has_new_answer(Database& db, const Document& run);
-// Whether a run that waits for mail can go on.
-bool is_wait_over(Database& db, const RunId& run);
 
 }  // namespace karsa

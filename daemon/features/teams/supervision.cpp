@@ -25,9 +25,10 @@ bool steers_asker(Database& db, const Debt& debt, std::string_view text) {
 }  // namespace
 
 void supervise(const Call& call, const Recipients& to, std::string_view text) {
-  if (!call.caller.run || (!to.users.empty() && std::ranges::none_of(to.users, is_agent))) return;
+  if ((!call.caller.run && !call.caller.is_guest) || (!to.users.empty() && std::ranges::none_of(to.users, is_agent)))
+    return;
   const auto relay =
-      to.place == workspace_of_caller(call)
+      call.caller.is_guest || to.channel || to.place == workspace_of_caller(call)
           ? Relay::deliver
           : enum_named<Relay>(get_document(call.tx.db, call.project.str())["relay"].text()).value_or(Relay::deliver);
   if (relay == Relay::refuse)

@@ -21,7 +21,7 @@ SnapshotPlace place_of(const Call& call, const Document& run) {
   if (run["fn_id"] || (!place.workspace && !project["path"]))
     fail(Reason::not_found, "{} had no project folder or workspace, so it has no snapshot", run.id);
   if (!place.workspace) place.project_folder = shared_by(db, project.creator().str(), project["path"].text(), true);
-  if (!call.caller.is_person()) require_own_run(call, run, place);
+  if (call.caller.is_agent()) require_own_run(call, run, place);
   return place;
 }
 

@@ -1,4 +1,4 @@
-import { defineFn, karsa } from "@karsa/sdk";
+import { defineFn } from "@karsa/sdk";
 
 const config = JSON.parse(process.env.KARSA_APP_CONFIG);
 const token = process.env.LINK_CHECKER_TOKEN;
@@ -17,7 +17,7 @@ async function statusOf(url) {
   }
 }
 
-export default defineFn(async ({ event }) => {
+export default defineFn(async ({ event }, karsa) => {
   for (const link of event ? [event.payload] : await karsa.op("link/list", { limit: 1000 })) {
     const { url, status: before } = link.frontmatter;
     const status = await statusOf(url);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace karsa::cli {
+
+Commands mcp_commands();
+
+}  // namespace karsa::cli
