@@ -2,10 +2,12 @@
 
 import json
 import re
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
-from karsa import Client, RpcError, User
+from karsa import Client, RpcError, User, wait_until
 from test_skills import card, save, sent
 
 
@@ -169,6 +171,19 @@ def test_the_system_projects_agent_changes_the_server_only_through_a_card(start_
     assert settings["settings"]["keep_runs_days"] == 12
     for command in ("pause", "system settings"):
         assert "System project" in me.inside(f"karsa {command}", code=1).stderr
+
+    for approver, status, days in ((admin, "failed", 12), (root, "done", 1)):
+        admin.inside("karsa system set keep_runs_days 1", "@command", code=1)
+        decided = approver.call("approval/decide", id=card(admin)["id"], decision="approve")
+        assert decided["frontmatter"]["status"] == status
+        assert admin.call("server/settings")["settings"]["keep_runs_days"] == days
+    me.instance.stop()
+    with closing(sqlite3.connect(me.instance.root / "state/karsa.db")) as db, db:
+        aged = "json_set(frontmatter, '$.ended_at', strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '-2 days'))"
+        assert db.execute(f"UPDATE document SET frontmatter = {aged} WHERE collection = 'run'").rowcount > 0
+    me.instance.start()
+    me.call("chat/create", frontmatter={"title": "Any event starts the pruning"})
+    wait_until(lambda: not me.runs())
 
     for approver, is_paused in ((admin, False), (root, True)):
         admin.inside("karsa pause", "@command", code=1)

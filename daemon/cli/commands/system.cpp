@@ -25,6 +25,13 @@ int settings(Invocation& invocation) {
   return 0;
 }
 
+int set(Invocation& invocation) {
+  const auto name = invocation.value("SETTING");
+  const auto result =
+      invocation.call_server("karsa/server/configure", {{"name", name}, {"to", invocation.number("VALUE")}});
+  return invocation.report(result, fmt::format("{} is now {}.", name, JsonView(result)[name].integer()));
+}
+
 }  // namespace
 
 Commands system_commands() {
@@ -33,7 +40,12 @@ Commands system_commands() {
            "As root: make the System project, and let a person into it",
            {{"LOGIN", optional, "The person; whoever ran sudo by default"}},
            set_up},
-          {"system settings", "Show the server's settings", {}, settings}};
+          {"system settings", "Show the server's settings", {}, settings},
+          {"system set",
+           "As root: change how long something is kept, without a restart",
+           {{"SETTING", required, "keep_events_days, keep_transcripts_days or keep_runs_days"},
+            {"VALUE", optional, "That of karsa.conf by default"}},
+           set}};
 }
 
 }  // namespace karsa::cli

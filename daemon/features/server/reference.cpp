@@ -7,6 +7,7 @@
 #include "features/projects/system.hpp"
 #include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
+#include "features/server/changes.hpp"
 #include "features/services.hpp"
 
 namespace karsa {
@@ -59,17 +60,18 @@ json::object described(const Settings& settings) {
 }
 
 struct ReadSettings {
-  static constexpr OpInfo info{
-      "karsa/server/settings", Access::members, Mode::read, Base::server,
-      "For people and the System project's agents: the server's `settings` as its `file` now gives them, and whether "
-      "root has `paused` it."};
+  static constexpr OpInfo info{"karsa/server/settings", Access::members, Mode::read, Base::server,
+                               "For people and the System project's agents: the server's `settings` as its `file` and "
+                               "karsa/server/configure now give them, and whether "
+                               "root has `paused` it."};
 
   static json::value run(Call& call) {
     require_person_or_system(call);
     return call.then([file = call.services.layout.settings / "karsa.conf"]() -> Call::Step {
       return [file, settings = load_settings(file)](Call& next) {
-        return json::object{
-            {"file", file.native()}, {"settings", described(settings)}, {"paused", is_paused(next.tx.db, {})}};
+        return json::object{{"file", file.native()},
+                            {"settings", described(with_changes(next.tx.db, settings))},
+                            {"paused", is_paused(next.tx.db, {})}};
       };
     });
   }

@@ -1,5 +1,7 @@
 #include "features/server/retention.hpp"
 
+#include "features/server/changes.hpp"
+
 namespace karsa {
 namespace {
 
@@ -44,7 +46,8 @@ int64_t prune_ended(Transaction& tx, std::string_view index, std::string_view wh
 
 }  // namespace
 
-bool prune(Transaction& tx, const Settings& settings) {
+bool prune(Transaction& tx, const Settings& from_file) {
+  const auto settings = with_changes(tx.db, from_file);
   const auto events =
       prune_log(tx, "event", "EXISTS (SELECT 1 FROM pending_event WHERE pending_event.event = event.seq)",
                 tx.now - settings.keep_events, settings.max_events_mb);

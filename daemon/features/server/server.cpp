@@ -3,6 +3,7 @@
 #include "features/ops.hpp"
 #include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
+#include "features/server/changes.hpp"
 #include "features/server/reference.hpp"
 #include "features/services.hpp"
 #include "features/teams/mail.hpp"
@@ -82,6 +83,7 @@ void declare_server_ops(Registry& registry) {
   registry.add<Status>();
   registry.add<ListOps>();
   declare_reference_ops(registry);
+  declare_change_ops(registry);
 }
 
 }  // namespace karsa
