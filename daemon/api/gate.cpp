@@ -140,7 +140,10 @@ void Gate::execute(Passage& passage, Transaction& tx) {
   const auto& op = passage.attempt.op;
   if (passage.writes && caller.is_person() && !caller.approval) enrol(tx, *caller.account, caller.timezone);
   warden_.require_standing(tx, caller);
-  Call call{tx, services_, caller, enter_project(tx.db, caller, request.project), request.method, passage.has_left};
+  // What is server-wide, such as secrets, works under the System project for those who are not in it too.
+  const bool needs_no_project = op.base == Base::server && request.project == "system";
+  Call call{tx, services_, caller, enter_project(tx.db, caller, needs_no_project ? "" : request.project),
+            request.method, passage.has_left};
   tx.cause = warden_.cause_of(tx.db, caller);
 
   const bool keyed = op.mode != Mode::read && !request.idempotency_key.empty();

@@ -164,6 +164,12 @@ def test_the_system_projects_agent_changes_the_server_only_through_a_card(start_
     secret = admin.call("secret/create", frontmatter={"title": "mine"}, value="made-up-value")
     assert [one["id"] for one in admin.call("secret/list")] == [secret["id"]] and root.call("secret/list") == []
 
+    outsider = Client(me.instance, me.user)
+    outsider.slug = "system"
+    assert outsider.call("secret/list") == []
+    with pytest.raises(RpcError, match="no project"):
+        outsider.call("message/list")
+
     admin.run("project", "use", "system")
     admin.install("command", settings=["command=true"])
     assert persona(admin, "command") == templates(admin)["system"]
