@@ -34,6 +34,8 @@ void Runner::follow_rights(const Event& event) {
   const auto& type = event.type;
   const auto in_project = [&](const Placement& held) { return held.project == event.project; };
   if (is_one_of(type, {"karsa/user/updated", "karsa/user/deleted"})) {
+    if (payload["frontmatter"]["_state"])
+      warm_.kill_if([&](const Placement& held) { return payload["id"] == held.agent.str(); });
     // A person's record has their personal folders.
     apply_rights([&](const Placement& held) { return in_project(held) || !held.reach.personal_folders.empty(); });
   } else if (is_one_of(type, {"karsa/project/updated", "karsa/member/added", "karsa/service/updated", kLoansEnded}) ||

@@ -8,7 +8,7 @@
 #include "features/agents/agents.hpp"
 #include "features/agents/people.hpp"
 #include "features/chat/messages.hpp"
-#include "features/guests/grants.hpp"
+
 #include "features/notifications/notifications.hpp"
 #include "features/runs/turns.hpp"
 #include "features/tasks/progress.hpp"
@@ -255,7 +255,6 @@ void withdraw_cards(Transaction& tx, const ProjectId& project, const Condition& 
 }
 
 void expire_approval(Transaction& tx, const ApprovalId& id) {
-  if (is_grant(UserId(id.str()))) return end_grant(tx, UserId(id.str()), GrantStatus::expired);
   const auto card = find_document(tx.db, id.str());
   if (card && (*card)["status"] == name_of(ApprovalStatus::pending))
     close_card(tx, *card, {ApprovalStatus::expired, "Nobody decided within 7 days, so nothing was done."});

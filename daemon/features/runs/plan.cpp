@@ -244,8 +244,9 @@ std::string code_of(Database& db, const HarnessPlan& plan) {
 
 Prompt plan_steering(Database& db, const Placement& placement, const std::vector<MessageId>& taken) {
   auto waiting = db.strings(
-      "SELECT message FROM delivery WHERE agent = ? AND chat = ? AND run IS NULL AND cause IS NULL ORDER BY seq",
-      {placement.agent, placement.thread});
+      "SELECT message FROM delivery WHERE agent = ? AND chat = ? AND run IS NULL AND (cause IS NULL OR (steers AND "
+      "hold IS NULL AND (? OR cause ->> '$.outside' IS NULL))) ORDER BY seq",
+      {placement.agent, placement.thread, placement.is_marked});
   std::erase_if(waiting, [&](const std::string& id) { return std::ranges::count(taken, MessageId(id)) > 0; });
   return prompt_for(db, waiting, placement.agent, false);
 }

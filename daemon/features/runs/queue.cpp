@@ -4,6 +4,7 @@
 #include "features/apps/logins.hpp"
 #include "features/apps/picks.hpp"
 #include "features/automation/fn_queue.hpp"
+#include "features/guests/grants.hpp"
 #include "features/runs/chains.hpp"
 #include "features/runs/turns.hpp"
 #include "features/tasks/task_queue.hpp"
@@ -49,6 +50,7 @@ void start_waiting_work(Transaction& tx) {
 }
 
 std::optional<Obstacle> find_obstacle(Transaction& tx, const Document& agent, const Cause& cause) {
+  if (const auto grant = grant_in_the_way(tx, cause)) return Obstacle{grant->grant.str(), grant->has_ended};
   if (auto login = cause.outside ? "" : awaited_login(tx.db, agent); !login.empty()) return Obstacle{std::move(login)};
   if (const auto spent = hold_for_budget(tx, agent, cause)) return Obstacle{spent.str()};
   const auto state = judge_chain(tx, agent, cause);

@@ -36,6 +36,9 @@ std::string why_queued(Transaction& tx, const Document& task, const Zone& zone) 
   if (is_paused(db, task.project)) return "Agents are paused; `karsa resume` lets them work.";
   if ((*agent)["_state"])
     return fmt::format("@{0} is {1}; `karsa agent start @{0}` lets it work.", agent->slug(), (*agent)["_state"].text());
+  if (hold.starts_with("grant_"))
+    return fmt::format("{} has as many runs as its grant allows, or has spent its budget for today.",
+                       handle_of(db, hold));
   if (hold.starts_with("chain_"))
     return "Its chain has reached a limit, and waits for a decision in `karsa approvals`.";
   if (hold.starts_with("user_"))

@@ -7,6 +7,7 @@
 #include "features/automation/dispatch.hpp"
 #include "features/automation/fn_queue.hpp"
 #include "features/automation/subscribers.hpp"
+#include "features/guests/grants.hpp"
 #include "features/notifications/outbox.hpp"
 #include "features/runs/queue.hpp"
 #include "features/tasks/progress.hpp"
@@ -37,7 +38,9 @@ void ring(Transaction& tx, const Alarm& alarm) {
     case AlarmKind::outbox: return wake_outbox(tx, subject);
     case AlarmKind::timer: return tick_subscriber(tx, SubscriberId(subject), due);
     case AlarmKind::retry: return resume_subscriber(tx, SubscriberId(subject));
-    case AlarmKind::expiry: return expire_approval(tx, ApprovalId(subject));
+    case AlarmKind::expiry:
+      return is_grant(UserId(subject)) ? end_grant(tx, UserId(subject), GrantStatus::expired)
+                                       : expire_approval(tx, ApprovalId(subject));
   }
 }
 
