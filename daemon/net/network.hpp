@@ -18,7 +18,7 @@ class Network : public Gateway {
   ~Network() override;
 
   Loop& loop();
-  Web& web();
+  Web& web() override;
   Ingress& ingress();
   // Starts to serve people on the listener. Call it before any door is opened.
   void serve(Gate& gate, Runner& runner, Fd listener);

@@ -162,7 +162,7 @@ def main(chosen):
     for app in HARNESSES:
         if not chosen or app in chosen:
             follow_up(me, app)
-    for name in ("tasks", "proxy", "audit", "automation", "teams", "workspaces", "undo"):
+    for name in ("tasks", "proxy", "audit", "automation", "teams", "channels", "workspaces", "undo"):
         if not chosen or name in chosen:
             importlib.import_module(name).measure(me)
     instance.stop()

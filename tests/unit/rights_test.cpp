@@ -15,34 +15,37 @@ using testing::StartsWith;
 // Who may call each op in their own project. Nobody may in another's.
 constexpr std::array<std::pair<Access, std::string_view>, 5> kWhoMay{{
     {Access::members,
-     "*/create */delete */get */list */update agent/loans agent/templates app/check app/get app/list approval/get "
-     "approval/list chat/create chat/delete chat/get chat/list chat/update collection/create collection/delete "
+     "*/create */delete */get */list */update agent-file/delete agent-file/get agent-file/list agent-file/put "
+     "agent/accept agent/decline agent/handoff agent/inbox agent/list agent/loans agent/send agent/spawn "
+     "agent/templates app/check app/config-options app/get app/list app/set-key approval/get approval/list "
+     "channel/event channel/join channel/leave channel/mode channel/read channel/rename channel/send "
+     "channel/status chat/create chat/delete chat/get chat/list chat/update collection/create collection/delete "
      "collection/get collection/list collection/update connection/get connection/list event-schema/list "
-     "event/create event/list file/delete file/get file/list file/put file/read fn/call fn/create fn/delete fn/get "
-     "fn/list fn/update http/request ingress/get ingress/list memory/create memory/delete memory/get memory/list "
-     "message/create message/delete message/get message/list message/update notification/create notification/get "
-     "notification/list notifier/get notifier/list op/list package/list price/list project/current project/get "
-     "project/list rule/get rule/list run/get run/list run/log secret/create secret/delete secret/get secret/list "
-     "secret/update server/status sqldb/exec sqldb/query subscriber/backlog subscriber/create subscriber/delete "
-     "subscriber/get subscriber/list subscriber/replay subscriber/update task/calendar task/create task/delete "
-     "task/get task/list task/occurrences task/update task/why time/resolve today/get usage/get user/create "
-     "user/delete user/get user/list user/update "
-     "agent/accept agent/decline agent/handoff agent/inbox agent/list agent/send agent/spawn app/set-key git/commit "
-     "message/reply message/thread peer/diff peer/list peer/read peer/status peer/test review/add review/get "
-     "review/list review/request review/resolve run/diff run/undo workspace/create workspace/delete workspace/get "
-     "workspace/join workspace/list workspace/message workspace/progress workspace/remove "},
+     "event/create event/list event/wait file/delete file/get file/list file/put file/read fn/call fn/create "
+     "fn/delete fn/get fn/list fn/update git/commit http/request ingress/get ingress/list manual/read "
+     "memory/create memory/delete memory/get memory/list message/create message/delete message/get message/list "
+     "message/reply message/thread message/update notification/create notification/get notification/list "
+     "notifier/get notifier/list op/list package/list peer/diff peer/list peer/read peer/status peer/test "
+     "price/list project/current project/get project/list review/add review/get review/list review/request "
+     "review/resolve rule/get rule/list run/diff run/get run/list run/log run/start run/undo secret/create "
+     "secret/delete secret/get secret/list secret/update server/settings server/status skill/add skill/delete "
+     "skill/disable skill/get skill/list skill/read sqldb/exec sqldb/query subscriber/backlog subscriber/create "
+     "subscriber/delete subscriber/get subscriber/list subscriber/replay subscriber/update task/calendar "
+     "task/create task/delete task/get task/list task/occurrences task/update task/why time/resolve today/get "
+     "usage/get user/create user/delete user/get user/list user/update workspace/create workspace/delete "
+     "workspace/get workspace/join workspace/list workspace/message workspace/progress workspace/remove "},
     {Access::consent,
-     "app/configure app/disable app/enable ingress/create ingress/delete ingress/update package/install app/remove "
-     "app/upgrade workspace/land "},
+     "app/configure app/disable app/enable app/remove app/upgrade ingress/create ingress/delete ingress/update "
+     "package/install server/configure server/pause server/resume skill/enable workspace/land "},
     {Access::agents, "agent/ctx agent/done agent/request-access agent/wait question/ask "},
     {Access::people,
-     "agent/end-loans agent/exec agent/start agent/stop approval/decide audit/list audit/verify chat/open "
-     "chat/reset connection/create connection/delete connection/update fn/network ingress/rotate member/add "
-     "member/remove "
-     "notification/read notification/rules notifier/create notifier/delete notifier/test price/set project/create "
-     "project/delete project/overview project/update project/use rule/delete rule/update run/cancel run/receipt "
-     "server/diagnose server/pause server/resume task/export user/personal-folders "},
-    {Access::root, "server/restore server/snapshot "},
+     "access/grant access/list access/revoke agent/end-loans agent/exec agent/login agent/restart agent/start "
+     "agent/stop approval/decide audit/list audit/verify chat/archive chat/link chat/mode chat/open "
+     "chat/remove-member chat/reset connection/create connection/delete connection/update fn/network "
+     "ingress/rotate member/add member/remove notification/read notification/rules notifier/create notifier/delete "
+     "notifier/test price/set project/create project/delete project/overview project/update project/use "
+     "rule/delete rule/update run/cancel run/receipt server/diagnose task/export user/personal-folders "},
+    {Access::root, "server/restore server/snapshot system/setup "},
 }};
 
 std::optional<Access> who_may(std::string_view op) {

@@ -39,6 +39,7 @@ std::string why_queued(Transaction& tx, const Document& task, const Zone& zone) 
   if (hold.starts_with("grant_"))
     return fmt::format("{} has as many runs as its grant allows, or has spent its budget for today.",
                        handle_of(db, hold));
+  if (hold.starts_with("login_")) return fmt::format("It waits for `karsa agent login @{}`.", agent->slug());
   if (hold.starts_with("chain_"))
     return "Its chain has reached a limit, and waits for a decision in `karsa approvals`.";
   if (hold.starts_with("user_"))
