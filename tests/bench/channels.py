@@ -20,7 +20,9 @@ def measure(me):
     for number in range(40):
         watched = select.epoll()
         for reader, connection in zip(readers, connections):
-            watched.register(reader.begin("channel/read", connection, wait=50).sock, select.EPOLLIN | select.EPOLLONESHOT)
+            watched.register(
+                reader.begin("channel/read", connection, wait=50).sock, select.EPOLLIN | select.EPOLLONESHOT
+            )
         time.sleep(0.2)
         began, times = time.perf_counter(), []
         poster.begin("channel/send", posting, text=f"post {number}")
@@ -32,4 +34,10 @@ def measure(me):
         middles.append(median(times))
         lasts.append(times[-1])
     for which, times in (("the median one", middles), ("the last", lasts)):
-        report(f"A post to {which} of 100 waiting readers", median(times), "the target", 10, f"{median(times) / 10:.0%} of it")
+        report(
+            f"A post to {which} of 100 waiting readers",
+            median(times),
+            "the target",
+            10,
+            f"{median(times) / 10:.0%} of it",
+        )

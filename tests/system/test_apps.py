@@ -95,7 +95,9 @@ def test_the_example_installs_from_a_git_url_and_works(me, site):
 def test_the_bundle_in_the_docs_answers_with_its_own_key(me, tools, model):
     manifest = json.loads(re.findall(r"```json\n(.*?)```", (SOURCE / "docs/apps.md").read_text(), re.S)[-1])
     folder = folder_with(me, manifest)
-    (folder / "manifest.json").write_bytes(b"\xef\xbb\xbf" + json.dumps(manifest, indent=1).replace("\n", "\r\n").encode())
+    (folder / "manifest.json").write_bytes(
+        b"\xef\xbb\xbf" + json.dumps(manifest, indent=1).replace("\n", "\r\n").encode()
+    )
     shown = me.run("app", "install", folder, "--set", f"base_url={model.url}/v1", "--set", "model=acme-coder-1").stdout
     assert "ACME_API_KEY" in shown and "OPENAI_API_KEY" not in shown
     me.run("app", "set-key", "opencode-acme", "--env", "ACME_API_KEY", "--secret", store(me, KEY))

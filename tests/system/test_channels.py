@@ -67,10 +67,17 @@ def test_reading(me):
     assert ann.texts(mentions_only=True) == ["two, @a", "three, @agents"] and status_of(ann)["unread"] == 1
     assert ann.texts() == ["one"] and ann.texts() == []
     page = bob.call("channel/read", cursor=0, kinds=["text"], limit=2)
-    assert [(one["from"], one["seen_by"], one["reply_to"]) for one in page["messages"]] == [("b", ["a"], None), ("b", ["a"], first)]
+    assert [(one["from"], one["seen_by"], one["reply_to"]) for one in page["messages"]] == [
+        ("b", ["a"], None),
+        ("b", ["a"], first),
+    ]
     assert page["more"] and bob.texts(cursor=page["cursor"]) == ["three, @agents"]
-    assert [ann.refusal("channel/read", **bad) for bad in ({"limit": 101}, {"wait": 51}, {"kinds": ["x'"]})] == ["invalid"] * 3
-    assert ann.refusal("channel/send", text="é" * 8001) == "too_large" and not ann.refusal("channel/send", text="é" * 8000)
+    assert [ann.refusal("channel/read", **bad) for bad in ({"limit": 101}, {"wait": 51}, {"kinds": ["x'"]})] == [
+        "invalid"
+    ] * 3
+    assert ann.refusal("channel/send", text="é" * 8001) == "too_large" and not ann.refusal(
+        "channel/send", text="é" * 8000
+    )
     bob.call("channel/send", text="@humans look")
     assert me.call("notification/list")[-1]["body"] == "@humans look"
     assert "guest:b" in me.run("chat", "ops").stdout
@@ -114,8 +121,16 @@ def test_renames_leaves_removal_and_archiving(me):
     me.run("chat", "remove", "ops", "@c")
     me.run("chat", "archive", "ops")
     owner = me.user.name
-    assert ann.texts() == ["@b is now @bee.", "@bee has left.", f"@c was removed by {owner}.", f"{owner} has archived this channel."]
-    assert ann.refusal("channel/send", text="hi") == "archived" and cy.refusal("channel/read", channel="ops") == "not_a_member"
+    assert ann.texts() == [
+        "@b is now @bee.",
+        "@bee has left.",
+        f"@c was removed by {owner}.",
+        f"{owner} has archived this channel.",
+    ]
+    assert (
+        ann.refusal("channel/send", text="hi") == "archived"
+        and cy.refusal("channel/read", channel="ops") == "not_a_member"
+    )
 
 
 def test_a_member_lowers_its_mode_with_a_reason_and_the_owners_setting_wins(me):
@@ -125,7 +140,11 @@ def test_a_member_lowers_its_mode_with_a_reason_and_the_owners_setting_wins(me):
     assert "deep in a merge" in guest.texts()[-1]
     say(me, "chatter")
     say(me, "@a you")
-    assert guest.texts(modes=["steer"]) == [] and guest.texts(modes=["async"]) == ["@a you"] and guest.texts() == ["chatter"]
+    assert (
+        guest.texts(modes=["steer"]) == []
+        and guest.texts(modes=["async"]) == ["@a you"]
+        and guest.texts() == ["chatter"]
+    )
     assert guest.refusal("channel/mode", mode="steer") == "mode_locked"
     guest.call("channel/mode", mode="steer", on_request=True)
     me.run("chat", "mode", "ops", "@a", "sync")

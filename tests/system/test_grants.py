@@ -20,7 +20,9 @@ OPENED = {
 
 def granted(me, *scopes, hours=1, options=()):
     words = [word for scope in scopes for word in ("--scope", scope)]
-    made = me.run("access", "grant", "--name", "ci", "--project", me.slug, *words, "--expires-in-hours", hours, *options)
+    made = me.run(
+        "access", "grant", "--name", "ci", "--project", me.slug, *words, "--expires-in-hours", hours, *options
+    )
     return Guest(me, User.new(member=False), made.stdout.strip(), me.slug)
 
 
@@ -83,12 +85,19 @@ def test_a_guests_run_is_attributed_marked_and_narrowed(me):
     me.run("agent", "access", "@shell", "--add", me.user.home / "private")
     guest = granted(me, "observe", "dispatch")
     cursor = guest.json("status")["cursor"]
-    task = guest.json("run", "start", "--agent", "@shell", "--task", f"echo new > made; cat {me.user.home}/private/file; true")
+    task = guest.json(
+        "run", "start", "--agent", "@shell", "--task", f"echo new > made; cat {me.user.home}/private/file; true"
+    )
     assert guest.json("event", "wait", "--kind", "task.finished", "--after", cursor)["payload"]["task_id"] == task["id"]
     grant = me.call("access/list")[0]["id"]
     (run,) = me.runs()
-    assert task["frontmatter"]["_created_by"] == grant and run["cause"]["authors"] == [grant] and run["cause"]["outside"]
-    assert "No such file" in guest.run("run", "log", run["id"]).stdout and "+new" in guest.run("run", "diff", run["id"]).stdout
+    assert (
+        task["frontmatter"]["_created_by"] == grant and run["cause"]["authors"] == [grant] and run["cause"]["outside"]
+    )
+    assert (
+        "No such file" in guest.run("run", "log", run["id"]).stdout
+        and "+new" in guest.run("run", "diff", run["id"]).stdout
+    )
     assert "karsa/run/start" in [row["action"] for row in me.call("audit/list") if row["actor"] == grant]
     owners = me.call("task/create", frontmatter={"title": "mine"})["id"]
     assert guest.refusal("run/start", task=owners) == "forbidden" and me.call("approval/list") == []
@@ -96,7 +105,9 @@ def test_a_guests_run_is_attributed_marked_and_narrowed(me):
 
 def test_event_wait_returns_when_an_agent_waits(me):
     guest = granted(me, "observe")
-    waiting = guest.start("event", "wait", "--kind", "agent.waiting", "--after", guest.json("status")["cursor"], "--json")
+    waiting = guest.start(
+        "event", "wait", "--kind", "agent.waiting", "--after", guest.json("status")["cursor"], "--json"
+    )
     me.inside("""karsa call karsa/question/ask '{"text": "which?"}'""")
     assert json.loads(waiting.communicate(timeout=10)[0])["payload"]["user_id"] == me.call("user/get", id="shell")["id"]
     assert "None came" in guest.run("event", "wait", "--kind", "agent.waiting", "--timeout", 1, code=1).stdout
@@ -122,7 +133,9 @@ def test_runs_beyond_the_limit_wait_their_turn(me):
 @pytest.mark.parametrize("ending", ["revoked", "expired"])
 def test_the_end_of_a_grant_ends_its_work_and_its_streams_within_a_second(me, ending):
     began = time.monotonic()
-    guest = granted(me, "observe", "dispatch", hours=1 if ending == "revoked" else 4 / 3600, options=["--max-live-runs", 1])
+    guest = granted(
+        me, "observe", "dispatch", hours=1 if ending == "revoked" else 4 / 3600, options=["--max-live-runs", 1]
+    )
     for _ in range(2):
         guest.call("run/start", agent="shell", task="sleep 4711")
     guest.call("agent/send", to="@shell", text="touch queued")
