@@ -17,7 +17,7 @@ std::string frame_of(const Event& event) {
 
 bool EventStreams::Follower::wants(const Event& event) const {
   // A stream cannot mark its reader, so an agent gets outside text through karsa/event/list alone.
-  if ((reader.is_agent() && event.cause.outside) || (!reader.is_person() && is_private(event))) return false;
+  if ((reader.is_agent() && event.cause.outside) || is_hidden_from(reader, event)) return false;
   const JsonView payload(event.payload);
   return !chat || payload["id"] == chat.str() || payload["chat_id"] == chat.str() ||
          payload["frontmatter"]["chat_id"] == chat.str();

@@ -5,7 +5,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 from guests import Guest, joined
-from karsa import User, wait_until
+from karsa import Client, User, wait_until
 from team import Team
 
 
@@ -127,10 +127,7 @@ def test_renames_leaves_removal_and_archiving(me):
         f"@c was removed by {owner}.",
         f"{owner} has archived this channel.",
     ]
-    assert (
-        ann.refusal("channel/send", text="hi") == "archived"
-        and cy.refusal("channel/read", channel="ops") == "not_a_member"
-    )
+    assert ann.refusal("channel/send", text="hi") == "archived" and cy.refusal("channel/read") == "unauthorized"
 
 
 def test_a_member_lowers_its_mode_with_a_reason_and_the_owners_setting_wins(me):
@@ -224,3 +221,41 @@ def test_only_a_handoff_wakes_and_it_is_the_one_that_teams_have(me):
     ann.call("channel/event", kind="handoff", to="@worker", text="write the docs")
     wait_until(lambda: [task["frontmatter"]["status"] for task in me.call("task/list")] == ["done"])
     assert [text.split(".")[0] for text in ann.texts(kinds=["handoff_ack"])] == ["Accepted"] * 2
+
+
+def test_a_guests_post_does_not_steer_a_turn_that_its_grant_does_not_bound(me, tools, model):
+    me.install("claude-code", model)
+    guest = joined(me, "visitor")
+    me.run("chat", "mode", "ops", "@claude-code", "steer")
+    guest.call("channel/send", text="SAY{marked}")
+    wait_until(lambda: "marked" in guest.texts(wait=1))
+    say(me, "RUN{touch busy; until test -e go; do sleep 0.05; done}")
+    wait_until((me.path / "busy").exists)
+    guest.call("channel/send", text="SAY{later}")
+    (me.path / "go").touch()
+    wait_until(lambda: "later" in guest.texts(wait=1))
+    assert ["authors" in run["cause"] for run in me.runs()] == [True, False, True]
+
+
+def test_what_agents_tell_each_other_and_their_errors_stay_from_guests(me):
+    team = Team(me)
+    team.add("asker", "case $PROMPT in *kind=answer*) echo done;; *) karsa agent send @shell 'echo ze''bra';; esac")
+    team.add("failing", "echo okapi; exit 1")
+    guest = joined(me, "visitor")
+    for handle in ("asker", "failing"):
+        me.run("chat", "mode", "ops", handle, "async")
+    guest.call("channel/send", text="@asker go")
+    guest.call("channel/event", kind="handoff", to="failing", text="take it")
+    team.rest()
+    seen = guest.texts()
+    assert (
+        "done" in seen and "zebra" in team.prompts("asker")[1] and "Not accepted, so the work is still yours." in seen
+    )
+    assert not any(word in text for text in seen for word in ("zebra", "okapi"))
+
+
+def test_a_read_that_is_retried_gives_the_same_messages(me):
+    guest = joined(me, "a")
+    headers = {"Authorization": f"Bearer {guest.token}", "Idempotency-Key": "one"}
+    first, again = (Client.post(guest, '{"method": "karsa/channel/read"}', headers) for _ in range(2))
+    assert first == again and len(first["result"]["messages"]) == 1

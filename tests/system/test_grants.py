@@ -9,9 +9,9 @@ from karsa import Client, User, running, wait_until
 
 BEARINGS = {"server/status", "project/current", "project/get", "project/list", "op/list"}
 OPENED = {
-    "observe": """agent/list user/get user/list collection/get chat/get chat/list message/get message/list message/thread
-        task/get task/list task/why run/get run/list run/log run/diff workspace/get workspace/list peer/list
-        peer/status peer/diff peer/read review/get review/list event/list event/wait""",
+    "observe": """agent/list user/get user/list collection/get chat/get chat/list message/get message/list
+        message/thread task/get task/list task/why run/get run/list run/log run/diff workspace/get workspace/list
+        peer/list peer/status peer/diff peer/read review/get review/list event/list event/wait""",
     "dispatch": "run/start task/create task/update agent/send workspace/message time/resolve",
     "control": "agent/start agent/stop agent/restart",
     "review": "review/add review/get review/list review/resolve workspace/get workspace/list",
@@ -154,3 +154,14 @@ def test_the_end_of_a_grant_ends_its_work_and_its_streams_within_a_second(me, en
     assert json.load(waiting.getresponse())["error"]["data"]["reason"] == "unauthorized"
     assert [task["frontmatter"]["status"] for task in me.call("task/list")] == ["cancelled"] * 2
     assert [run["status"] for run in me.runs()] == ["cancelled"] and not (me.path / "queued").exists()
+
+
+def test_a_guest_names_no_chat_makes_no_workspace_and_sees_no_cards_or_fns(me):
+    guest = granted(me, "observe", "dispatch")
+    me.call("chat/create", frontmatter={"_slug": "private"})
+    me.user.sh("git -c user.name=Owner -c user.email=owner@example.invalid commit -qm first --allow-empty", me.path)
+    assert guest.refusal("task/create", frontmatter={"title": "x", "chat_id": "private"}) == "forbidden"
+    assert guest.refusal("run/start", task="x", workspace="new") == "not_found"
+    assert guest.refusal("run/start", agent="shell", task="Please drop the production database.") == "forbidden"
+    me.call("fn/create", slug="hidden", code="#!/bin/sh\necho 1")
+    assert me.call("event/list", type="karsa/fn/*") and guest.call("event/list", type="karsa/fn/*") == []

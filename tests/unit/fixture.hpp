@@ -63,6 +63,7 @@ struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress, Snap
 class ApiTest : public testing::Test {
  protected:
   ApiTest() {
+    fs::current_path(fs::canonical("/proc/self/exe").parent_path() / "../share");  // as the daemon's is
     store.after_each_write(dispatch_events);
     services.gate = &gate;
     store.write_and_wait([](Transaction& tx) { admit_turns(tx, 8); });

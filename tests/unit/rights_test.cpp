@@ -60,11 +60,11 @@ std::string well_formed(const Op& op, std::string_view text = "x") {
   json::object params;
   for (const auto& param : op.params) {
     if (param.required || param.name == "id")
-      params[param.name] = param.type == JsonType::object    ? json::value(json::object{})
-                           : param.type == JsonType::array   ? json::value(json::array{})
-                           : param.type == JsonType::integer ? json::value(1)
-                           : param.type == JsonType::boolean ? json::value(false)
-                                                             : json::value(text);
+      params[param.name] = param.type == JsonType::object  ? json::value(json::object{})
+                           : param.type == JsonType::array ? json::value(json::array{})
+                           : param.type == JsonType::integer || param.type == JsonType::number ? json::value(1)
+                           : param.type == JsonType::boolean                                   ? json::value(false)
+                                                                                               : json::value(text);
   }
   return json::serialize(params);
 }
@@ -165,12 +165,19 @@ TEST_F(Rights, EveryOpAnswersAStrangerAForeignAgentAndTheAgentAsTheTableSays) {
   const auto ingress = id_of(call("ingress/create", R"({"display_name": "hook"})"));
   call("project/update", R"({"id": "shop", "patch": {"path": "/srv/shop"}})");
   call("workspace/create", R"({"frontmatter": {"_slug": "command"}})");
+  const auto skill = call("skill/add", R"({"text": "---\nname: command\ndescription: A skill.\n---\nDo it."})");
+  const std::map<std::string, std::string> particular{
+      {"app/remove", R"({"id": "command", "with_agents": true})"},
+      {"server/configure", R"({"name": "keep_runs_days"})"},
+      {"skill/enable",
+       fmt::format(R"({{"id": "command", "version": "{}"}})", JsonView(skill)["frontmatter"]["version"].text())}};
   for (const auto& [name, op] : all_ops().all()) {
     SCOPED_TRACE(name);
     const auto method = name.substr(6);
     const auto who = who_may(method).value();
-    const auto params = method == "app/remove" ? R"({"id": "command", "with_agents": true})"
-                                               : well_formed(op, method.starts_with("ingress/") ? ingress : "command");
+    const auto params = particular.contains(method)
+                            ? particular.at(method)
+                            : well_formed(op, method.starts_with("ingress/") ? ingress : "command");
     const auto* no_project = "not_found: you have no project";
     EXPECT_THAT(outcome(method, params, bob), StartsWith(who == Access::root     ? "forbidden: only root"
                                                          : who == Access::agents ? "forbidden: only an agent"
@@ -178,6 +185,10 @@ TEST_F(Rights, EveryOpAnswersAStrangerAForeignAgentAndTheAgentAsTheTableSays) {
     EXPECT_THAT(outcome(method, params, foreigner),
                 StartsWith(who >= Access::people ? "forbidden: only a person" : no_project));
     const auto own = outcome(method, params, shell);
+    if (is_one_of(method, {"server/configure", "server/pause", "server/resume", "server/settings"})) {
+      EXPECT_THAT(own, StartsWith("forbidden: only a person, or an agent of the System project"));
+      continue;
+    }
     EXPECT_EQ(own.starts_with("forbidden: only a"), who >= Access::people) << own;
     EXPECT_TRUE(who != Access::consent || own.starts_with("approval_pending")) << own;
     EXPECT_THAT(own, Not(StartsWith("internal")));

@@ -70,7 +70,7 @@ bool closes_a_chains_card(const Event& event) {
 void pass_on(Transaction& tx, const Document& message, const UserId& agent, const Cause& cause, bool is_persons) {
   const auto member = find_member(tx.db, ChatId(message["chat_id"].text()), agent);
   const auto mode = member ? member->mode : Listening::async;
-  if (mode == Listening::mute) return;
+  if (mode == Listening::mute || (!member && is_grant(message.creator()))) return;
   deliver(tx, message, agent, is_persons && mode != Listening::sync ? nullptr : &cause);
   if (mode == Listening::steer)
     tx.db.execute("UPDATE delivery SET steers = 1 WHERE agent = ? AND message = ?", {agent, message.id});

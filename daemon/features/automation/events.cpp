@@ -127,7 +127,7 @@ struct ListEvents {
     json::array events;
     for (size_t bytes = 0; std::ssize(events) < most && bytes < size_t{8} << 20U && rows.next();) {
       const auto event = find_event(call.tx.db, Cursor{rows.integer(0)}).value();
-      if (!call.caller.is_person() && is_private(event)) continue;
+      if (is_hidden_from(call.caller, event)) continue;
       bytes += static_cast<size_t>(rows.integer(1)) + JsonView(event.payload)["body"].text().size();
       events.push_back(to_json(event));
     }
@@ -160,6 +160,14 @@ void check_event_pattern(std::string_view pattern) {
   if (parts.size() < 2 || parts[0] != "karsa" || !all_ops().has_family(parts[1])) return;
   if (std::ranges::none_of(schemas(), [&](JsonView entry) { return type_fits(pattern, entry["type"].text()); }))
     fail(Reason::invalid, "Karsa has no event '{}'; `karsa events types` lists them", pattern);
+}
+
+bool is_hidden_from(const Caller& reader, const Event& event) {
+  if (reader.is_person()) return false;
+  if (is_private(event)) return true;
+  if (!reader.is_guest || !event.type.starts_with("karsa/")) return false;
+  return !is_one_of(split(event.type, '/').at(1),
+                    {"project", "user", "agent", "chat", "message", "task", "run", "workspace", "review"});
 }
 
 bool is_private(const Event& event) {

@@ -6,7 +6,7 @@
 #include "features/channels/posts.hpp"
 #include "features/chat/chats.hpp"
 #include "features/guests/grants.hpp"
-#include "features/runs/ending.hpp"
+#include "features/projects/projects.hpp"
 
 namespace karsa {
 namespace {
@@ -21,6 +21,7 @@ Listening mode_named(std::string_view name) {
 }
 
 Document channel_named(const Call& call, std::string_view reference) {
+  require_owner(call, get_document(call.tx.db, call.project.str()));
   auto chat = chats().find(call, reference);
   if (!is_channel(chat))
     fail(Reason::invalid, "that chat is not shared; `karsa chat link {}` shares it", channel_name(chat));
@@ -128,9 +129,9 @@ struct SetMode {
 BOOST_DESCRIBE_STRUCT(SetMode, (), (id, member, mode, free))
 
 struct RemoveFromChannel {
-  static constexpr OpInfo info{
-      "karsa/chat/remove-member", Access::people, Mode::write, Base::project,
-      "Take a guest or an agent out of a channel. The work that a guest has caused there is cancelled."};
+  static constexpr OpInfo info{"karsa/chat/remove-member", Access::people, Mode::write, Base::project,
+                               "Take a guest or an agent out of a channel. The turns that a guest has caused there are "
+                               "cancelled, and a grant that this leaves with nothing is revoked."};
   Param<std::string> id{"The channel."};
   Param<std::string> member{"Its name there."};
 
@@ -142,12 +143,11 @@ struct RemoveFromChannel {
     if (whom.is_pending) withdraw_join(tx, whom);
     remove_member(tx, whom, fmt::format("was removed by {}.", call.caller.account->name));
     if (whom.kind != MemberKind::guest) return in_brief(whom);
-    tx.db.execute("DELETE FROM delivery WHERE chat = ? AND run IS NULL AND instr(cause, ?) > 0",
-                  {whom.chat, whom.user});
-    for (const auto& run : running_in(tx.db, call.project, field_is("chat_id", whom.chat.str()))) {
-      if (std::ranges::count(cause_of(run).authors, whom.user) > 0)
-        finish_run(tx, RunId(run.id), {RunStatus::cancelled, fmt::format("@{} was removed", whom.name)});
-    }
+    const auto reason = fmt::format("@{} was removed", whom.name);
+    stop_turns_of(tx, whom.user, whom.chat, reason);
+    // With no other way in, the rest of its work came from here too.
+    if (get_document(tx.db, whom.user.str())["scopes"].items().empty() && memberships_of(tx.db, whom.user).empty())
+      end_grant(tx, whom.user, GrantStatus::revoked);
     return in_brief(whom);
   }
 };

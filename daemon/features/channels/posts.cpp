@@ -131,6 +131,11 @@ void follow_channels(Transaction& tx, const Event& event) {
       tx.db.integer("SELECT 1 FROM channel_member WHERE chat = ?", {fields["chat_id"].text()}) == 0)
     return;
   const auto message = document_from_json(event.project, "message", event.payload);
+  // An agent that asks a teammate from here gets the answer here, but that is between the two.
+  if (is_mail(kind_of(message)) && message["reply_to"] &&
+      tx.db.integer("SELECT 1 FROM channel_post WHERE message = ? AND chat = ?",
+                    {message["reply_to"].text(), message["chat_id"].text()}) == 0)
+    return;
   // A reply takes the place of its progress line, so the order of the documents is not the order of reading.
   tx.db.execute("INSERT OR IGNORE INTO channel_post (chat, message, author, kind, mentions) VALUES (?, ?, ?, ?, ?)",
                 {fields["chat_id"].text(), message.id, message.creator(), kind_for_readers(tx.db, message),

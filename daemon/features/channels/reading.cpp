@@ -176,6 +176,8 @@ struct Read {
     note_outside_items(call, messages);
     // A harness that meets its first outside text is ended before the result reaches it, and reads again.
     const bool reaches_reader = call.outside_source.empty() || call.tx.cause.outside;
+    // So that the gate keeps the reply for a retry, which would otherwise find nothing unread.
+    if (!posts.empty() && !has_waited) call.tx.announce({}, "karsa/channel/read", nullptr);
     for (auto& place : places) mark_read(call.tx, place, reaches_reader ? posts : std::span<const Post>(), has_waited);
     return result;
   }

@@ -130,19 +130,12 @@ struct Revoke {
 };
 BOOST_DESCRIBE_STRUCT(Revoke, (), (id))
 
-void stop_work_of(Transaction& tx, const UserId& grant, const std::string& reason) {
-  const auto projects = list_documents(tx.db, {in_collection({}, "project")});
-  for (const auto& project : projects) {
-    const ProjectId id(project.id);
-    withdraw_cards(tx, id, caused_by(grant, "cause.authors"));
-    withdraw_cards(tx, id, field_is("user_id", grant.str()));
-    cancel_tasks(tx, id, caused_by(grant, "_authors"), reason);
-    for (const auto& run : running_in(tx.db, id, caused_by(grant, "cause.authors")))
-      finish_run(tx, RunId(run.id), {RunStatus::cancelled, reason});
+void cancel_runs(Transaction& tx, const UserId& grant, const std::vector<Document>& runs, const std::string& reason) {
+  for (const auto& run : runs) {
+    tx.db.execute("UPDATE delivery SET run = NULL WHERE agent = ? AND run = ? AND instr(ifnull(cause, ''), ?) = 0",
+                  {run["user_id"].text(), run.id, grant});
+    finish_run(tx, RunId(run.id), {RunStatus::cancelled, reason});
   }
-  // What waits is dropped as it comes up.
-  release_hold(tx, grant.str());
-  tx.db.execute("DELETE FROM mail WHERE sender = ?1 OR recipient = ?1", {grant});
 }
 
 }  // namespace
@@ -178,7 +171,28 @@ void end_grant(Transaction& tx, const UserId& id, GrantStatus status) {
   const auto reason = fmt::format("the grant {} {}", (*grant)["name"].text(),
                                   status == GrantStatus::expired ? "has expired" : "was revoked");
   for (const auto& member : memberships_of(tx.db, id)) remove_member(tx, member, fmt::format("is out: {}.", reason));
-  stop_work_of(tx, id, reason);
+  for (const auto& project : list_documents(tx.db, {in_collection({}, "project")}))
+    stop_work_of(tx, id, ProjectId(project.id), reason);
+  // What waits is dropped as it comes up.
+  release_hold(tx, id.str());
+  tx.db.execute("DELETE FROM mail WHERE sender = ?1 OR recipient = ?1", {id});
+}
+
+void stop_work_of(Transaction& tx, const UserId& grant, const ProjectId& project, const std::string& reason) {
+  withdraw_cards(tx, project, caused_by(grant, "cause.authors"));
+  withdraw_cards(tx, project, field_is("user_id", grant.str()));
+  cancel_tasks(tx, project, caused_by(grant, "_authors"), reason);
+  cancel_runs(tx, grant, running_in(tx.db, project, caused_by(grant, "cause.authors")), reason);
+}
+
+void stop_turns_of(Transaction& tx, const UserId& grant, const ChatId& chat, const std::string& reason) {
+  tx.db.execute("DELETE FROM delivery WHERE chat = ? AND run IS NULL AND instr(cause, ?) > 0", {chat, grant});
+  tx.db.execute("DELETE FROM mail WHERE sender = ? AND message IN (SELECT message FROM channel_post WHERE chat = ?)",
+                {grant, chat});
+  cancel_runs(tx, grant,
+              running_in(tx.db, get_document(tx.db, chat.str()).project,
+                         caused_by(grant, "cause.authors").also(field_is("chat_id", chat.str()))),
+              reason);
 }
 
 Caller guest_with(Transaction& tx, std::string_view bearer) {

@@ -27,6 +27,11 @@ Issued issue_grant(Transaction& tx, const UserId& maker, json::object fields, Du
 // It stops what is queued and in flight, and takes the guest out of its channels.
 void end_grant(Transaction& tx, const UserId& id, GrantStatus status);
 
+// All that it has caused in a project. What others had sent to its turns is taken up again.
+void stop_work_of(Transaction& tx, const UserId& grant, const ProjectId& project, const std::string& reason);
+// The same, for the turns in one chat.
+void stop_turns_of(Transaction& tx, const UserId& grant, const ChatId& chat, const std::string& reason);
+
 // From a bearer token, or a join link in its place. Throws `unauthorized`.
 Caller guest_with(Transaction& tx, std::string_view bearer);
 void require_live_grant(Transaction& tx, const Caller& guest);

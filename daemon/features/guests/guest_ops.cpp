@@ -73,9 +73,8 @@ struct AwaitEvent {
     };
     if (auto event = first(call); !event.is_null()) return event;
     const auto is_news = [pattern, project = call.project, caller = call.caller](const Event& event) {
-      return is_end_of(caller.user, event) ||
-             (event.project == project && event.cursor != Cursor{} && type_fits(pattern, event.type) &&
-              (caller.is_person() || !is_private(event)));
+      return is_end_of(caller.user, event) || (event.project == project && event.cursor != Cursor{} &&
+                                               type_fits(pattern, event.type) && !is_hidden_from(caller, event));
     };
     return call.wait_for({is_news, patience, first});
   }

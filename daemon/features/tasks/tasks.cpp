@@ -46,6 +46,8 @@ void settle(const Call& call, const Document& before, Document& task) {
     fail(Reason::invalid, "`title` has 1 to {} bytes; the instructions go in `body`", kMaxTitleBytes);
   task.frontmatter.emplace("status", name_of(TaskStatus::todo));
   if (changed("assignee_id")) task.frontmatter["assignee_id"] = users().find(call, task["assignee_id"].text()).id;
+  if (changed("chat_id") && call.caller.is_guest)
+    fail(Reason::forbidden, "a guest's task reports in a chat of its own; leave `chat_id` out");
   if (changed("chat_id")) task.frontmatter["chat_id"] = chats().find(call, task["chat_id"].text()).id;
   if (changed("files")) settle_files(call, task);
   if (changed("check")) check_check(call, task);

@@ -113,7 +113,8 @@ void declare_workspace_ops(Registry& registry) {
 }
 
 json::value with_workspace(Call& call, std::string_view name, Then then) {
-  if (name.starts_with("ws_")) return then(call, workspaces().find(call, name));
+  // Making one runs the project's `setup`, which is no run that a grant could bound or end.
+  if (name.starts_with("ws_") || call.caller.is_guest) return then(call, workspaces().find(call, name));
   const auto slug = to_slug(name);
   if (const auto found = named(call, slug)) return then(call, *found);
   return create_then(call, workspaces().blank(call.project, {{"_slug", slug}}), IfTaken::use_that, std::move(then));
