@@ -1,6 +1,7 @@
 #include "base/known_secrets.hpp"
 
 #include <cstring>
+#include <map>
 #include <mutex>
 #include <set>
 #include <shared_mutex>

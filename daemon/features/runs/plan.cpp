@@ -243,10 +243,19 @@ std::string code_of(Database& db, const HarnessPlan& plan) {
 }
 
 Prompt plan_steering(Database& db, const Placement& placement, const std::vector<MessageId>& taken) {
-  auto waiting = db.strings(
-      "SELECT message FROM delivery WHERE agent = ? AND chat = ? AND run IS NULL AND (cause IS NULL OR (steers AND "
-      "hold IS NULL AND (? OR cause ->> '$.outside' IS NULL))) ORDER BY seq",
-      {placement.agent, placement.thread, placement.is_marked});
+  // Only a turn that is bound by all that is behind a message can take it.
+  const auto fits = [&](const Cause& cause) {
+    return (placement.is_marked || !cause.outside) && std::ranges::all_of(cause.authors, [&](const UserId& author) {
+             return author == placement.agent || std::ranges::count(placement.authors, author) > 0;
+           });
+  };
+  std::vector<std::string> waiting;
+  for (auto row = db.query("SELECT message, cause FROM delivery WHERE agent = ? AND chat = ? AND run IS NULL AND "
+                           "(cause IS NULL OR (steers AND hold IS NULL)) ORDER BY seq",
+                           {placement.agent, placement.thread});
+       row.next();) {
+    if (fits(parse_cause(row.text(1)))) waiting.push_back(row.string(0));
+  }
   std::erase_if(waiting, [&](const std::string& id) { return std::ranges::count(taken, MessageId(id)) > 0; });
   return prompt_for(db, waiting, placement.agent, false);
 }
