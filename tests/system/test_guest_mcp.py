@@ -199,6 +199,20 @@ def test_it_outlasts_the_daemon(start_own, through_ssh, request):
     assert texts(server.result(waiting)) == ["back"]
     me.instance.crash()
     assert server.call("send", text="still here")["id"]
+    say(me, "for a hook")
+    # Over SSH, hooks still rest after the one that failed.
+    assert (laptop.hook("PostToolUse") is None) == through_ssh
+
+
+def test_a_hook_gives_up_on_a_server_that_never_answers():
+    laptop = Laptop(KARSA_TOKEN="karsa_unknown")
+    with socket.socket(socket.AF_UNIX) as silent:
+        silent.bind(str(laptop.home / "silent.sock"))
+        silent.listen()
+        (laptop.home / "silent.sock").chmod(0o777)
+        laptop.variables["KARSA_SOCKET"] = silent.getsockname()
+        began = time.monotonic()
+        assert laptop.hook("Stop") is None and 5 <= time.monotonic() - began < 10
 
 
 def test_hooks_follow_the_mode(me, laptop):
