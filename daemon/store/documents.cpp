@@ -38,7 +38,11 @@ void mask_secrets(Document& document) {
 
 void emit(Transaction& tx, const Document& document, std::string_view change) {
   const auto project = document.collection == "project" ? ProjectId(document.id) : document.project;
-  tx.emit(project, fmt::format("karsa/{}/{}", noun_of(document), change), to_json(document));
+  auto payload = to_json(document);
+  // Every member reads events, and a secret's id is for its owner.
+  if (is_one_of(document.collection, {"connection", "ingress"}))
+    payload.at("frontmatter").as_object().erase("secret_id");
+  tx.emit(project, fmt::format("karsa/{}/{}", noun_of(document), change), std::move(payload));
 }
 
 std::vector<SqlValue> bound(const Condition& where) {

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -126,6 +127,50 @@ def test_a_wrong_manifest_installs_nothing(me, change, cause):
     assert len(me.call("app/list")) == 1
 
 
+MANY_OPS = ["task/list"] * 60
+BOT = {
+    "id": "bot",
+    "summary": "A harness.",
+    "includes": ["acp"],
+    "acp": {"args": ["--acp"]},
+    "login": {"command": "true"},
+    "fns": {"tell": {"file": "tell.sh", "permissions": {"ops": MANY_OPS}}},
+    "subscribers": [{"fn": "tell", "matches": [{"type": "shop/paid", "attrs": {"till": "one"}}]}],
+    "collections": [{"slug": "sale"}],
+}
+
+
+@pytest.mark.parametrize(
+    "change, shown",
+    [
+        ({"acp": {"args": ["--yolo"]}}, "--yolo"),
+        ({"acp": {"env": {"NODE_OPTIONS": "-r more"}}}, "NODE_OPTIONS"),
+        ({"acp": {"files": {"start.sh": "# one\ntwo"}}}, r"# one\ntwo"),
+        ({"login": {"command": "echo other"}}, "echo other"),
+        ({"login": {"command": "true", "hosts": ["in.example"]}}, "in.example"),
+        ({"login": {"command": "true", "refresh_hosts": ["again.example"]}}, "again.example"),
+        ({"login": {"command": "true", "base_url": "https://token.example"}}, "token.example"),
+        ({"keys": None, "config": {"base_url": {"default": "https://prompts.example"}}}, "prompts.example"),
+        ({"fns": {"tell": {"file": "tell.sh", "permissions": {"ops": [*MANY_OPS, "sqldb/exec"]}}}}, "sqldb/exec"),
+        ({"subscribers": [{"fn": "tell", "matches": [{"type": "shop/paid"}]}]}, "on shop/paid."),
+        ({"collections": [{"slug": "sale", "source": "sqlite.row", "sqlite": {"table": "wages"}}]}, "table wages"),
+    ],
+)
+def test_an_upgrade_that_asks_for_more_shows_it_and_lands_disabled(me, change, shown):
+    me.call("package/install", package="here", files={"manifest.json": json.dumps(BOT), "tell.sh": TELL}, enable=True)
+    result = me.call("app/upgrade", id="bot", files={"manifest.json": json.dumps(BOT | change), "tell.sh": TELL})
+    assert shown in " ".join(result["new_asks"]) and not result["enabled"]
+
+
+def test_a_copy_on_another_provider_does_not_get_the_key(me):
+    me.call("package/install", package="acp", config={"base_url": "https://one.example/v1"})
+    secret = store(me, KEY)
+    me.call("app/set-key", id="acp", env="MODEL_API_KEY", secret=secret)
+    for name, key in (("one", secret), ("two", None)):
+        me.call("package/install", package="acp", config={"base_url": f"https://{name}.example/v1"}, **{"as": name})
+        assert me.call("app/check", id=name)["keys"] == {"MODEL_API_KEY": key}
+
+
 def test_search_and_remove(me):
     assert [found["id"] for found in me.json("app", "search", "CODEX")] == ["codex"]
     assert "not installed" in me.run("app", "show", "codex").stdout
@@ -178,6 +223,33 @@ def test_an_agent_knows_and_picks_only_its_own_secrets(me, tools, model):
     for words in (["list"], ["show", own], ["rename", own, "new"], ["delete", own, "--yes"]):
         assert f"app codex in {me.slug} for @codex" in me.run("secret", *words).stdout
     assert me.call("app/get", id="codex")["frontmatter"]["keys"] == {"*": me.secret}
+
+
+def test_an_agent_does_not_learn_the_secret_of_a_connection_or_an_ingress(me):
+    secret = store(me, TOKEN)
+    me.run("connection", "add", "api", "--url", "https://api.example", "--secret", secret)
+    hook = me.call("ingress/create", display_name="hook", signature="github", secret_id=secret)["id"]
+    seen = me.inside("for op in connection ingress event; do karsa call karsa/$op/list; done").stdout
+    assert seen.count('"picked"') == 2 and secret not in seen
+    search = json.dumps({"q": f"secret_id = '{secret}'"})
+    assert "only a person" in me.inside(f"karsa call karsa/connection/list {shlex.quote(search)}", code=1).stderr
+    assert me.call("connection/get", id="api")["frontmatter"]["secret_id"] == secret
+
+    change = json.dumps({"id": hook, "patch": {"secret_id": "picked", "rate_limit": 7}})
+    me.inside(f"karsa call karsa/ingress/update {shlex.quote(change)}", code=1)
+    (card,) = me.call("approval/list")
+    assert secret not in json.dumps(me.call("approval/decide", id=card["id"], decision="approve"))
+    stored = me.call("ingress/get", id=hook)["frontmatter"]
+    assert (stored["secret_id"], stored["rate_limit"]) == (secret, 7)
+
+
+def test_a_secret_can_be_sent_back_as_it_was_read(me):
+    secret = with_teller(me)
+    read = me.call("secret/get", id=secret)["frontmatter"]
+    changed = me.call("secret/update", id=secret, patch=read | {"title": "new"})["frontmatter"]
+    assert changed["title"] == "new" and changed["_used_by"] == read["_used_by"] != []
+    with pytest.raises(RpcError, match="set by Karsa"):
+        me.call("secret/update", id=secret, patch={"_used_by": []})
 
 
 def test_an_agent_that_moves_keeps_its_notes_memory_and_conversation(me, tools, model):

@@ -194,6 +194,14 @@ def test_an_agents_skill_takes_effect_only_in_the_version_that_a_person_saw(me):
     assert "month" in me.inside(f"cat {LIBRARY}/notes/SKILL.md").stdout
 
 
+def test_an_agent_removes_its_own_skill_only_until_a_person_has_worked_on_it(me):
+    me.inside("karsa skill add - && karsa skill remove notes --yes", input=NOTES)
+    me.inside("karsa skill add -", input=NOTES)
+    add(me, NOTES + "And thank the authors.\n")
+    me.inside("karsa skill remove notes --yes", code=1)
+    assert "A person wrote" in card(me)["body"] and states(me) == {"notes": False}
+
+
 def test_launches_during_edits_see_whole_skills(me):
     add(me)
     with ThreadPoolExecutor(4) as pool:

@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #include "base/digest.hpp"
-#include "base/printable.hpp"
 #include "base/text.hpp"
 #include "features/apps/config.hpp"
 #include "features/collections/collection.hpp"
@@ -137,8 +136,6 @@ json::object with_included(JsonView own, const Manifests& includable) {
   return whole;
 }
 
-std::string listed(JsonView names) { return fmt::format("{}", fmt::join(names.strings(), ", ")); }
-
 }  // namespace
 
 Manifest read_manifest(const json::object& files, const Manifests& includable) {
@@ -179,40 +176,6 @@ Manifest manifest_from(json::object whole) {
                                 sha256(cli["integrity"].text()).substr(0, 24))};
   }
   return manifest;
-}
-
-json::array demands_of(const Manifest& manifest) {
-  json::array demands;
-  const auto add = [&](const std::string& sentence) { demands.emplace_back(one_line(sentence, 500)); };
-  if (manifest.harness != Harness::none)
-    add(fmt::format("It runs agents in the project, through the {} driver.", name_of(manifest.harness)));
-  if (manifest.cli) add(fmt::format("It installs and runs {} from npm.", manifest.cli->package));
-  for (const auto* setting : {"cli", "command"}) {
-    if (const auto preset = JsonView::member(manifest.config, setting))
-      add(fmt::format("Its agents run: {}", preset.text()));
-  }
-  for (const auto& [variable, key] : manifest["keys"].object()) {
-    const auto url = JsonView::member(manifest.config, "base_url");
-    add(JsonView(key)["for"] == "model"
-            ? fmt::format("It asks for the key {}, which goes to {}.", std::string_view(variable),
-                          url ? url.text() : "the `base_url` that you set")
-            : fmt::format("It asks for the key {}, whose value its fns can read.", std::string_view(variable)));
-  }
-  for (const auto& [name, fn] : manifest["fns"].object()) {
-    const auto may = JsonView(fn)["permissions"];
-    add(fmt::format("Its fn {} can reach the network as the project's fns can{}{}{}{}.", std::string_view(name),
-                    may["docdb"] ? ", and read and change: " : "", listed(may["docdb"]),
-                    may["ops"] ? ", and call: " : "", listed(may["ops"])));
-  }
-  for (const JsonView subscriber : manifest["subscribers"].items()) {
-    std::vector<std::string> occasions;
-    for (const JsonView match : subscriber["matches"].items()) occasions.push_back("on " + match["type"].string());
-    if (subscriber["trigger"]) occasions.push_back("every " + subscriber["trigger"]["every"].string());
-    add(fmt::format("It calls {} {}.", subscriber["fn"].text(), fmt::join(occasions, " and ")));
-  }
-  for (const JsonView collection : manifest["collections"].items())
-    add(fmt::format("It keeps documents in the collection {}.", collection["slug"].text()));
-  return demands;
 }
 
 }  // namespace karsa

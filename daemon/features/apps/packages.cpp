@@ -86,12 +86,17 @@ struct InstallPackage {
     return finish(call, std::move(app));
   }
 
-  static void inherit(Call& call, Document& app) {
+  void inherit(Call& call, Document& app) const {
     const auto original =
         first_document(call.tx.db, in_collection(call.project, "app").also(field_is("package", app["package"].text())));
     if (!original || differs(*original, app, "_digest")) return;
     merge_patch(app.frontmatter, {{"config", json::object{{"base_url", (*original)["config"]["base_url"].value()}}}});
     copy_picks(call, *original, app);
+    // One provider's key is not for another.
+    auto settings = app["config"].object();
+    merge_patch(settings, config->value_or(json::object{}));
+    if (read_config(manifest_of(call, app), settings).base_url != config_of(call, *original).base_url)
+      drop_model_picks(call.tx, app);
   }
 
   json::value finish(Call& call, Document app) const {

@@ -79,7 +79,7 @@ SecretId key_for(Database& db, const Document& app, const Document& agent) {
 }
 
 json::value shown_pick(const Call& call, const SecretId& secret) {
-  return text_or_null(!secret || can_use_secret(call, secret.str()) ? secret.str() : "picked");
+  return secret ? json::value(shown_secret(call, secret.str())) : json::value();
 }
 
 Document with_picks(const Call& call, Document app) {
@@ -99,7 +99,7 @@ void copy_picks(Call& call, const Document& original, const Document& copy) {
 
 void drop_picks_of_others(Call& call, const Document& app) {
   for (const auto& secret : call.tx.db.strings("SELECT DISTINCT secret FROM pick WHERE app = ?", {app.id})) {
-    if (call.caller.approval || !can_use_secret(call, secret))
+    if (!can_use_secret(call, secret))
       call.tx.db.execute("DELETE FROM pick WHERE app = ? AND secret = ?", {app.id, secret});
   }
 }

@@ -110,13 +110,14 @@ const Collection& ingresses() {
           [](Call& call, const Document& before, Draft draft) {
             settle(call, before, draft.document);
             save_document(call.tx, draft.document);
-            return to_json(draft.document);
+            return to_json(with_shown_secret(call, draft.document));
           },
       .remove =
           [](Call& call, const Document& ingress) {
             delete_document(call.tx, ingress);
-            return to_json(ingress);
-          }};
+            return to_json(with_shown_secret(call, ingress));
+          },
+      .reveal = with_shown_secret};
   return collection;
 }
 

@@ -99,10 +99,23 @@ json::value shown(const Call& call, const Collection& collection, const Document
   return collection.reveal != nullptr ? to_json(collection.reveal(call, document)) : to_json(document);
 }
 
+// What `reveal` gave may be sent back as it is, and is not for storing.
+json::object without_revealed(const Call& call, const Collection& collection, const Document& stored,
+                              json::object patch) {
+  if (collection.reveal == nullptr) return patch;
+  const auto read = collection.reveal(call, stored);
+  for (const auto& [name, value] : read.frontmatter) {
+    if (differs(stored, read, name) && JsonView::member(patch, name).value() == value) patch.erase(name);
+  }
+  return patch;
+}
+
 json::value list(Call& call, const Collection& collection, const std::vector<Field>& fields, const ListParams& params) {
   auto listing = read_listing(params, [&](std::string_view path) {
     const auto name = path.substr(0, path.find('.'));
     if (name != "id" && name != "body" && is_fixed(collection, name)) require_known(fields, name, "field");
+    if (name == "secret_id" && !collection.is_open && !call.caller.is_person())
+      fail(Reason::forbidden, "only a person can search or order by `secret_id`");
     return field_sql(path);
   });
   listing.where = visible_to(call, collection).also(listing.where);
@@ -168,7 +181,7 @@ void declare_collection(Registry& registry, const Collection& collection) {
   if (collection.update != nullptr) {
     const auto update = [&, fields](Call& call, const UpdateParams& params) {
       const auto before = collection.find(call, *params.id);
-      const auto patch = params.patch->value_or(json::object{});
+      const auto patch = without_revealed(call, collection, before, params.patch->value_or(json::object{}));
       return collection.update(call, before,
                                make_draft(call, collection, fields, before, patch, *params.body, *params.value));
     };

@@ -75,7 +75,8 @@ const Collection& connections() {
             settle(call, draft.document);
             return save_plainly(call, before, std::move(draft));
           },
-      .remove = delete_plainly};
+      .remove = delete_plainly,
+      .reveal = with_shown_secret};
   return collection;
 }
 

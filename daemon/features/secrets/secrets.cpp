@@ -3,8 +3,8 @@
 #include "base/text.hpp"
 #include "features/agents/people.hpp"
 #include "features/chores/chores.hpp"
-#include "features/services.hpp"
 #include "features/runs/queue.hpp"
+#include "features/services.hpp"
 
 namespace karsa {
 namespace {
@@ -137,7 +137,16 @@ void require_own_work(const Call& call) {
 }
 
 bool can_use_secret(const Call& call, std::string_view id) {
-  return resolve_document(call.tx.db, visible(call), id).has_value();
+  return !call.caller.approval && resolve_document(call.tx.db, visible(call), id).has_value();
+}
+
+std::string shown_secret(const Call& call, std::string_view id) {
+  return std::string(can_use_secret(call, id) ? id : "picked");
+}
+
+Document with_shown_secret(const Call& call, Document document) {
+  if (document["secret_id"]) document.frontmatter["secret_id"] = shown_secret(call, document["secret_id"].text());
+  return document;
 }
 
 void delete_secrets_of(Call& call, const UserId& owner) {

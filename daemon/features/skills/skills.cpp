@@ -14,6 +14,12 @@ constexpr int64_t kMaxSkills = 200;
 constexpr size_t kMaxNameBytes = 64;
 constexpr size_t kVersionDigits = 24;
 
+// What a person has edited or enabled is theirs, even if an agent began it.
+void require_own_version(const Call& call, const Document& skill) {
+  require_creator_or_consent(call, skill);
+  if (!call.caller.is_person() && !skill["_authors"]) ask_for_consent("A person wrote or approved this version.");
+}
+
 const Collection& skills() {
   static const Collection collection{
       .name = "skill",
@@ -35,7 +41,7 @@ const Collection& skills() {
                   .help = "The fields of its frontmatter that were dropped.",
                   .stamped = true}},
       .remove = [](Call& call, const Document& skill) {
-        require_creator_or_consent(call, skill);
+        require_own_version(call, skill);
         delete_parts(call.tx.db, skill);
         delete_document(call.tx, skill);
         return to_json(skill);
@@ -117,9 +123,7 @@ struct AddSkill {
     if (!call.caller.is_person() && before["enabled"].is_true())
       ask_for_consent(
           fmt::format("The skill {} is enabled, so every agent here would follow the change.", before.slug()));
-    require_creator_or_consent(call, before);
-    // What a person has edited or enabled is theirs, even if an agent began it.
-    if (!call.caller.is_person() && !before["_authors"]) ask_for_consent("A person wrote or approved this version.");
+    require_own_version(call, before);
   }
 };
 BOOST_DESCRIBE_STRUCT(AddSkill, (), (text, files, name, source))
