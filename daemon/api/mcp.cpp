@@ -1,7 +1,7 @@
 #include "api/mcp.hpp"
 
-#include "api/rpc.hpp"
 #include "base/enums.hpp"
+#include "base/mcp_wire.hpp"
 #include "base/outside_text.hpp"
 #include "base/text.hpp"
 
@@ -10,7 +10,6 @@ namespace {
 
 using Done = std::function<void(std::string)>;
 
-constexpr std::array<std::string_view, 3> kRevisions{"2025-11-25", "2025-06-18", "2025-03-26"};
 constexpr std::array<std::string_view, 14> kEverydayOps{"karsa/task/create",  "karsa/task/list",
                                                         "karsa/task/update",  "karsa/message/create",
                                                         "karsa/message/list", "karsa/notification/create",
@@ -87,17 +86,6 @@ json::value find_ops(const Registry& registry, const Caller& caller, std::string
   return found;
 }
 
-std::string reply_with(const json::value& id, std::string_view key, json::object content) {
-  json::object reply{{"jsonrpc", "2.0"}, {"id", id}};
-  reply[key] = std::move(content);
-  return json::serialize(reply);
-}
-
-std::string protocol_error(const json::value& id, int code, std::string_view message) {
-  return reply_with(id, "error", {{"code", code}, {"message", message}});
-}
-
-// A refusal is a result too, so that the model reads it.
 std::string tool_result(const json::value& id, const Reply& reply) {
   const auto* error = std::get_if<Error>(&reply);
   auto text = error != nullptr ? fmt::format("{}: {}", name_of(error->reason()), error->what())
@@ -108,9 +96,7 @@ std::string tool_result(const json::value& id, const Reply& reply) {
                       : error->data().contains(kOutsideSource) ? error->data().at(kOutsideSource)
                                                                : "";
   if (!source.empty()) text = fenced(text, source);
-  return reply_with(
-      id, "result",
-      {{"content", json::array(1, json::object{{"type", "text"}, {"text", text}})}, {"isError", error != nullptr}});
+  return mcp::success(id, mcp::text_result(text, error != nullptr));
 }
 
 void call_tool(Gate& gate, Request request, const json::value& id, JsonView params, Done done) {
@@ -125,8 +111,8 @@ void call_tool(Gate& gate, Request request, const json::value& id, JsonView para
     const auto& ops = gate.registry().all();
     const auto op = std::ranges::find_if(ops, [&](const auto& entry) { return tool_name(entry.first) == name; });
     if (op == ops.end())
-      return done(protocol_error(id, kBadParams,
-                                 fmt::format("there is no tool '{}'; find_ops lists the ops", excerpt(name, 60))));
+      return done(mcp::failure(id, mcp::Fault::bad_params,
+                               fmt::format("there is no tool '{}'; find_ops lists the ops", excerpt(name, 60))));
     request.method = op->first;
   }
   if (arguments && !arguments.value().is_object())
@@ -135,34 +121,26 @@ void call_tool(Gate& gate, Request request, const json::value& id, JsonView para
   gate.call(std::move(request), [id, done = std::move(done)](const Reply& reply) { done(tool_result(id, reply)); });
 }
 
-json::object greeting(std::string_view wanted) {
-  return {{"protocolVersion", is_known_mcp_revision(wanted) ? wanted : kRevisions.front()},
-          {"capabilities", json::object{{"tools", json::object{}}}},
-          {"serverInfo", json::object{{"name", "karsa"}, {"version", KARSA_VERSION}}}};
-}
-
 }  // namespace
-
-bool is_known_mcp_revision(std::string_view revision) { return std::ranges::count(kRevisions, revision) > 0; }
 
 void serve_mcp(Gate& gate, Request common, std::string_view body, Done done) {
   json::value parsed;
   try {
     parsed = parse_json(body, "the request");
   } catch (const Error& error) {
-    return done(protocol_error(nullptr, kParseError, error.what()));
+    return done(mcp::failure(nullptr, mcp::Fault::not_json, error.what()));
   }
   const JsonView message(parsed);
-  if (!parsed.is_object()) return done(protocol_error(nullptr, kBadRequest, "send one JSON-RPC message at a time"));
+  if (!parsed.is_object())
+    return done(mcp::failure(nullptr, mcp::Fault::bad_request, "send one JSON-RPC message at a time"));
   if (!message["id"] || !message["method"]) return done("");
   const auto& id = message["id"].value();
   const auto method = message["method"].text();
   if (method == "tools/call") return call_tool(gate, std::move(common), id, message["params"], std::move(done));
-  if (method == "tools/list") return done(reply_with(id, "result", {{"tools", list_tools(gate.registry())}}));
-  if (method == "initialize")
-    return done(reply_with(id, "result", greeting(message["params"]["protocolVersion"].text())));
-  if (method == "ping") return done(reply_with(id, "result", {}));
-  done(protocol_error(id, kNoMethod, fmt::format("there is no method '{}'", excerpt(method, 60))));
+  if (method == "tools/list") return done(mcp::success(id, {{"tools", list_tools(gate.registry())}}));
+  if (method == "initialize") return done(mcp::success(id, mcp::greeting(message["params"]["protocolVersion"].text())));
+  if (method == "ping") return done(mcp::success(id, {}));
+  done(mcp::failure(id, mcp::Fault::no_method, fmt::format("there is no method '{}'", excerpt(method, 60))));
 }
 
 }  // namespace karsa

@@ -8,6 +8,5 @@ namespace karsa {
 
 // `done` gets the reply, on any thread: empty for a notification.
 void serve_mcp(Gate& gate, Request common, std::string_view body, std::function<void(std::string)> done);
-bool is_known_mcp_revision(std::string_view revision);
 
 }  // namespace karsa

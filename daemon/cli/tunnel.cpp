@@ -89,10 +89,14 @@ void Tunnel::explain_silence() const {
   const auto null = nothing();
   auto ask = ssh({"-T", "-o", "ControlMaster=no", "-o", "LogLevel=QUIET"});
   ask.insert(ask.end(), {"test", "-S", shell_word(remote_socket_)});
-  const bool has_socket = run_program(ask, {null.get(), null.get()}) == 0;
+  const int looked = run_program(ask, {null.get(), null.get()});
   // The next command logs in afresh, and so sees a changed sshd_config.
   run_program(ssh({"-q", "-O", "exit"}), {null.get(), null.get()});
-  if (!has_socket)
+  // An account that is only for the tunnel runs no command.
+  if (looked > 1)
+    fail(Reason::unavailable, "{} did not open {}: Karsa is not running there, or sshd does not forward that socket.",
+         host_, remote_socket_.string());
+  if (looked == 1)
     fail(Reason::unavailable, "Karsa is not running on {} ({} is missing). Start it there with `sudo karsa start`.",
          host_, remote_socket_.string());
   fail(Reason::forbidden,

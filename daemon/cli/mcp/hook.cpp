@@ -68,7 +68,8 @@ std::string notice_of(JsonView unread) {
     const auto line = json::serialize(fields);
     if (lines.size() + line.size() > kRoomForMessages) {
       rest = fmt::format("\nThere is more than fits here. Call karsa's read tool with {} for the rest.",
-                         json::serialize(json::object{{"cursor", message["cursor"].integer() - 1}}));
+                         json::serialize(json::object{{"channel", message["channel"].value()},
+                                                      {"cursor", message["cursor"].integer() - 1}}));
       break;
     }
     lines += (lines.empty() ? "" : "\n") + line;

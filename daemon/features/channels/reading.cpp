@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t kUsualLimit = 30;
 constexpr int64_t kMaxLimit = 100;
 constexpr int64_t kLongestWaitSeconds = 50;
+constexpr size_t kHookBytes = 8000;
+constexpr size_t kEntryBytes = 250;
 constexpr auto kOnlineFor = std::chrono::minutes(2);
 
 // With ?1 the chat, ?2 the member, and ?3 a cursor.
@@ -159,9 +161,20 @@ struct Read {
     return posts;
   }
 
+  // Harnesses cut a hook's text short, so what would not fit there stays unread.
+  size_t fitting(Database& db, std::span<const Post> posts) const {
+    const auto most = std::min<size_t>(posts.size(), limit->value_or(kUsualLimit));
+    size_t bytes = 0;
+    for (size_t at = 0; *modes && at < most; ++at) {
+      bytes += get_document(db, posts[at].message).body.size() + kEntryBytes;
+      if (at > 0 && bytes > kHookBytes) return at;
+    }
+    return most;
+  }
+
   json::value result_of(Call& call, std::vector<Member>& places, std::span<const Post> posts, bool has_waited) const {
-    const bool has_more = std::ssize(posts) > limit->value_or(kUsualLimit);
-    posts = posts.first(posts.size() - (has_more ? 1 : 0));
+    const auto found = posts.size();
+    posts = posts.first(fitting(call.tx.db, posts));
     json::array messages;
     json::array authors;
     for (const auto& post : posts) {
@@ -170,7 +183,7 @@ struct Read {
     }
     json::object result{{"messages", messages},
                         {"cursor", posts.empty() ? cursor->value_or(latest_read(places)) : posts.back().cursor},
-                        {"more", has_more}};
+                        {"more", found > posts.size()}};
     if (include_state->value_or(false)) result["state"] = state_of(call, places);
     if (!authors.empty()) result["_authors"] = std::move(authors);
     note_outside_items(call, messages);
