@@ -246,7 +246,9 @@ def test_a_turn_ends_in_the_end_and_long_messages_are_not_lost(me, laptop):
         assert bool(laptop.hook("Stop", stop_hook_active=number > 0)) == (number < 5)
     say(me, "é" * 8000)
     notice = laptop.hook("Stop", stop_hook_active=False)["reason"]
-    assert len(notice.encode()) < 10_000 and delivered(notice) == ["again 5"]
+    assert delivered(notice) == ["again 5"] and "More is unread" in notice
+    notice = laptop.hook("Stop", stop_hook_active=True)["reason"]
+    assert len(notice.encode()) < 10_000
     assert texts(server.call("read", **json.loads(notice[notice.rindex("{") : notice.rindex("}") + 1]))) == ["é" * 8000]
 
 

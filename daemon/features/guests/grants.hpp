@@ -40,7 +40,7 @@ Cause cause_of_guest(Database& db, const Caller& guest);
 // A grant among the cause's authors that lets no run start: one that has ended, or that is at its `max_live_runs`.
 struct GrantInTheWay {
   UserId grant;
-  bool has_ended;
+  bool has_ended = false;
 };
 std::optional<GrantInTheWay> grant_in_the_way(Transaction& tx, const Cause& cause);
 
