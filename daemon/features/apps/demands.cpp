@@ -1,4 +1,6 @@
 // What an app asks for, as a person reads it before enabling the app.
+#include <fmt/format.h>
+
 #include "base/printable.hpp"
 #include "base/text.hpp"
 #include "features/apps/manifest.hpp"

@@ -1,4 +1,6 @@
 // Finding, installing and upgrading apps.
+#include <fmt/format.h>
+
 #include "base/digest.hpp"
 #include "base/printable.hpp"
 #include "base/text.hpp"

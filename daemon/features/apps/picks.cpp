@@ -1,5 +1,7 @@
 #include "features/apps/picks.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
 #include "features/apps/apps.hpp"

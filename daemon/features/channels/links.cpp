@@ -1,5 +1,7 @@
 #include "features/channels/links.hpp"
 
+#include <fmt/format.h>
+
 #include "base/digest.hpp"
 #include "base/text.hpp"
 #include "features/agents/people.hpp"
@@ -22,7 +24,7 @@ constexpr int64_t kMaxMembers = 500;
 struct Link {
   ChatId chat;
   UserId maker;
-  bool opens_history;
+  bool opens_history = false;
 };
 
 Link find_link(Transaction& tx, std::string_view link) {

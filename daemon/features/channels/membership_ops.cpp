@@ -1,4 +1,6 @@
 // Changing who is in a channel, under what name, and how they listen.
+#include <fmt/format.h>
+
 #include "base/printable.hpp"
 #include "base/text.hpp"
 #include "features/approvals/approvals.hpp"

@@ -1,5 +1,7 @@
 #include "features/channels/posts.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
 #include "features/chat/mentions.hpp"

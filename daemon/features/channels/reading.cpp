@@ -1,4 +1,6 @@
 // Reading channels: what is unread, who has seen what, and who is there.
+#include <fmt/format.h>
+
 #include <set>
 
 #include "base/text.hpp"
@@ -25,11 +27,11 @@ constexpr std::string_view kUnread =
 constexpr std::string_view kNamed = "instr(mentions, ' ' || ?2 || ' ')";
 
 struct Post {
-  int64_t cursor;
-  const Member* reader;
+  int64_t cursor = 0;
+  const Member* reader = nullptr;
   std::string message;
   std::string kind;
-  bool mentions_reader;
+  bool mentions_reader = false;
 };
 
 std::string mentioning(const Member& member) {

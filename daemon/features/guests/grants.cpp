@@ -1,5 +1,7 @@
 #include "features/guests/grants.hpp"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "base/digest.hpp"

@@ -1,5 +1,7 @@
 #include "features/guests/scopes.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "features/guests/grants.hpp"
 
