@@ -65,6 +65,7 @@ Requires:       gzip
 # By path, because the package that has it is named differently from one release to the next.
 Requires:       /usr/bin/npm
 Requires:       /usr/bin/esbuild
+Requires:       /usr/bin/exiftool
 Requires:       shadow-utils
 Requires:       tar
 Requires:       tzdata

@@ -35,6 +35,13 @@ struct SharedFolder {
 
 struct GitJob;
 
+struct CleanImage {
+  std::string bytes;
+  // As it is shown, once it has been turned.
+  int width = 0;
+  int height = 0;
+};
+
 class Host {
  public:
   virtual ~Host() = default;
@@ -48,6 +55,8 @@ class Host {
   virtual bool has_cli(const Manifest& manifest, const std::string& own) = 0;
   // Work on repositories, in a sandbox. Throws with what went wrong.
   virtual json::value run_git(const GitJob& job) = 0;
+  // Takes its metadata out, in a sandbox. Throws `invalid` if it is damaged.
+  virtual CleanImage clean_image(const std::string& bytes) = 0;
   // Does the committed chores. One that fails is logged and stays for the next time.
   virtual void do_chores() = 0;
   // The cause and the fix, if the helper does not answer.

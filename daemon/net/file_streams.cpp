@@ -4,19 +4,12 @@
 
 #include "base/utf8.hpp"
 #include "features/files/files.hpp"
+#include "features/files/new_file.hpp"
 
 namespace karsa {
 namespace {
 
 constexpr size_t kPieceBytes = size_t{512} * 1024;
-// The database needs room more than a file does.
-constexpr uintmax_t kReservedBytes = uintmax_t{64} << 20U;
-
-void store_piece(const Fd& file, const fs::path& folder, std::string_view piece) {
-  if (fs::space(folder).available < kReservedBytes + piece.size())
-    fail(Reason::unavailable, "the disk that holds Karsa's state is nearly full; free some space");
-  write_all(file.get(), piece, "store the file");
-}
 
 }  // namespace
 
@@ -51,19 +44,11 @@ Task<> FileStreams::put(Connection& connection, Request request, std::string nam
   co_await call_gate(loop, gate_, std::move(probe));
   co_await connection.begin_body(kMaxFileBytes);
 
-  const auto id = new_id("file");
-  const auto path = folder_ / id;
-  const Fd file(check(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), "store the file"));
-  bool is_recorded = false;
-  const Watch no_leftover(nullptr, [&](void*) {
-    if (!is_recorded) ::unlink(path.c_str());
-  });
+  NewFile file(folder_);
   size_t size = 0;
   std::string piece;
-  const std::function<void()> store = [&] { store_piece(file, folder_, piece); };
-  const std::function<void()> sync = [&] {
-    check(::fsync(file.get()) | ::fsync(Fd(::open(folder_.c_str(), O_RDONLY | O_CLOEXEC)).get()), "store the file");
-  };
+  const std::function<void()> store = [&] { file.append(piece); };
+  const std::function<void()> sync = [&] { file.sync(); };
   for (bool more = true; more; size += piece.size()) {
     piece = co_await connection.read_piece(kPieceBytes);
     more = !piece.empty();
@@ -71,9 +56,9 @@ Task<> FileStreams::put(Connection& connection, Request request, std::string nam
   }
   request.method = "karsa/file/put";
   request.opens_session = true;
-  request.params = {{"id", id}, {"name", to_utf8(name)}, {"size", static_cast<int64_t>(size)}};
+  request.params = {{"id", file.id()}, {"name", to_utf8(name)}, {"size", static_cast<int64_t>(size)}};
   const auto document = co_await call_gate(loop, gate_, std::move(request));
-  is_recorded = true;
+  file.keep();
   auto reply = fmt::format(R"({{"result":{}}})", json::serialize(document));
   co_await connection.respond(http::status::ok, std::move(reply));
 }

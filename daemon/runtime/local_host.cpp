@@ -7,6 +7,7 @@
 #include "features/agents/agents.hpp"
 #include "features/automation/fns.hpp"
 #include "runtime/git_jobs.hpp"
+#include "runtime/image_jobs.hpp"
 #include "runtime/jobs.hpp"
 #include "runtime/launch_spec.hpp"
 
@@ -16,6 +17,7 @@ LocalHost::LocalHost(const Context& context, Tools& tools, Keyring& keyring)
     : context_(context), tools_(tools), keyring_(keyring), earlier_trees_(context.folders.all_trees()) {}
 
 json::value LocalHost::run_git(const GitJob& job) { return run_git_job(context_, job); }
+CleanImage LocalHost::clean_image(const std::string& bytes) { return run_image_job(context_, bytes); }
 
 void LocalHost::try_folders(const std::vector<SharedFolder>& folders) {
   Job job{.purpose = "try the folders", .command = {"true"}};

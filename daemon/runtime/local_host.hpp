@@ -15,6 +15,7 @@ class LocalHost : public Host {
   std::vector<std::string> probe_folder(const SharedFolder& folder) override;
   void install_cli(const Manifest& manifest, const ProjectId& project) override { tools_.ensure(manifest, project); }
   json::value run_git(const GitJob& job) override;
+  CleanImage clean_image(const std::string& bytes) override;
   bool has_cli(const Manifest& manifest, const std::string& own) override {
     std::error_code unreadable;
     return fs::exists(own.empty() ? tools_.folder_of(manifest) : fs::path(own), unreadable);

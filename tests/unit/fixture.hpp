@@ -31,6 +31,7 @@ struct StandIns : Host, Keyring, Doctor, Backups, Web, Automation, Ingress, Snap
   std::function<WebReply(const WebRequest&)> web = [](const WebRequest& /*request*/) { return WebReply{200}; };
 
   WebReply fetch(const WebRequest& request) override { return web(request); }
+  CleanImage clean_image(const std::string& bytes) override { return {bytes, 1, 1}; }
   std::string compile(const std::string& source) override { return source; }
   void await_end(const RunId& /*run*/) override {}
 

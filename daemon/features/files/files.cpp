@@ -22,10 +22,16 @@ const Collection& files() {
       .help = "A file of up to 1 GiB. PUT <base>/files?name=NAME stores one, and GET <base>/files/ID gives its bytes.",
       .fields = {{.name = "name", .help = "Its name, without a folder.", .stamped = true},
                  {.name = "size", .type = JsonType::integer, .help = "In bytes.", .stamped = true}},
-      .remove = [](Call& call, const Document& file) {
-        add_chore(call, ChoreKind::file, file);
-        return delete_plainly(call, file);
-      }};
+      // A channel's images are for its members, who get them through their messages.
+      .visible =
+          [](const Call& call) {
+            return in_collection(call.project, "file").also({field_sql("_chat_id") + " IS NULL"});
+          },
+      .remove =
+          [](Call& call, const Document& file) {
+            add_chore(call, ChoreKind::file, file);
+            return delete_plainly(call, file);
+          }};
   return collection;
 }
 

@@ -4,6 +4,6 @@
 
 namespace karsa {
 
-inline void declare_guard_ops(Registry& /*registry*/) {}
+void declare_guard_ops(Registry& registry);
 
 }  // namespace karsa

@@ -1,6 +1,7 @@
 #include "features/runs/conversations.hpp"
 
 #include "base/text.hpp"
+#include "features/guards/replies.hpp"
 #include "features/teams/places.hpp"
 
 namespace karsa {
@@ -54,7 +55,7 @@ Document end_turn(Transaction& tx, const Document& run, const Outcome& outcome, 
   auto line = get_document(tx.db, run["message_id"].text());
   line.frontmatter["kind"] = name_of(kind);
   line.frontmatter["_answers"] = json::array(answered.begin(), answered.end());
-  line.body = closing_text(run, outcome);
+  line.body = closing_text(run, {outcome.status, fit_to_post(tx.db, run, outcome.text)});
   stamp_cause(cause_of(run), line);
   save_document(tx, line);
   return line;

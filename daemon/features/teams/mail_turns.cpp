@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
 #include "features/approvals/approvals.hpp"
+#include "features/guards/replies.hpp"
 #include "features/runs/queue.hpp"
 #include "features/teams/mail.hpp"
 #include "features/teams/supervision.hpp"
@@ -77,7 +78,7 @@ void close_mail(Transaction& tx, const Document& run, Outcome& outcome) {
   if (can_wait && waits_for_decision(tx.db, run)) return;
   Sender sender{agent, run, consequence_of(run)};
   sender.cause.add_author(agent);
-  const auto words = last_words(run, outcome);
+  const auto words = last_words(run, {outcome.status, fit_to_post(tx.db, run, outcome.text)});
   for (const auto& debt : due_debts(tx.db, agent, thread_of(run), can_wait)) {
     const auto card = hold_answer(tx, run, debt, words);
     if (card) outcome.text = fmt::format("Its answer is held until a person has decided {}.", card);

@@ -4,6 +4,7 @@
 #include "features/approvals/approvals.hpp"
 #include "features/automation/fns.hpp"
 #include "features/collections/defaults.hpp"
+#include "features/guards/credentials.hpp"
 #include "features/teams/destructive.hpp"
 #include "features/teams/places.hpp"
 #include "features/workspaces/workspaces.hpp"
@@ -25,6 +26,7 @@ bool steers_asker(Database& db, const Debt& debt, std::string_view text) {
 }  // namespace
 
 void supervise(const Call& call, const Recipients& to, std::string_view text) {
+  if (!call.caller.is_person()) refuse_credentials(text);
   if ((!call.caller.run && !call.caller.is_guest) || (!to.users.empty() && std::ranges::none_of(to.users, is_agent)))
     return;
   const auto relay =
@@ -76,6 +78,7 @@ void require_leave_to_work_in(const Call& call, const WorkspaceId& place) {
 }
 
 void supervise_answer(const Call& call, const Debt& debt, std::string_view text) {
+  if (!call.caller.is_person()) refuse_credentials(text);
   if (!is_vetted(call) && steers_asker(call.tx.db, debt, text)) throw Proposal(ApprovalKind::message, kDestroys);
 }
 
