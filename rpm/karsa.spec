@@ -50,6 +50,7 @@ BuildRequires:  pkgconfig(libsecret-1)
 BuildRequires:  pkgconfig(libsystemd)
 BuildRequires:  pkgconfig(openssl)
 BuildRequires:  pkgconfig(sqlite3)
+BuildRequires:  pkgconfig(tomlplusplus)
 BuildRequires:  pkgconfig(yaml-0.1)
 %if %{with selinux}
 BuildRequires:  bzip2

@@ -5,14 +5,17 @@
 
 #include "api/mcp.hpp"
 #include "api/rpc.hpp"
+#include "base/mcp_wire.hpp"
 #include "base/text.hpp"
+#include "features/guests/grants.hpp"
 #include "features/time/zone.hpp"
 #include "net/exec_stream.hpp"
 
 namespace karsa {
 namespace {
 
-constexpr size_t kMaxRequestBytes = size_t{8} << 20U;
+// Room for an image of 10 MB in base64.
+constexpr size_t kMaxRequestBytes = size_t{16} << 20U;
 
 HttpError as_http(const Error& error) {
   const auto status = error.reason() == Reason::not_found     ? http::status::not_found
@@ -144,7 +147,7 @@ Task<> ApiRoutes::serve_mcp(Connection& connection, Request request) {
   if (request.caller.is_agent() && !is_one_of(host.substr(0, host.rfind(':')), {"127.0.0.1", "localhost"}))
     throw HttpError(http::status::forbidden, Reason::forbidden, "the Host must be 127.0.0.1 or localhost");
   const auto revision = head["MCP-Protocol-Version"];
-  if (!revision.empty() && !is_known_mcp_revision(revision) && !contains(head.body(), "server/discover"))
+  if (!revision.empty() && !mcp::is_known_revision(revision) && !contains(head.body(), "server/discover"))
     throw HttpError(http::status::bad_request, Reason::invalid,
                     "this MCP-Protocol-Version is not served; use the one that `initialize` gave");
   const auto start = [&](auto done) { karsa::serve_mcp(gate_, std::move(request), head.body(), done); };
@@ -172,6 +175,8 @@ Task<> ApiRoutes::serve_events(Connection& connection, Request request, std::str
   }
   StreamStart start{};
   store_.read_here([&](Transaction& tx) {
+    // A grant that ended since the call above has already closed its streams.
+    if (request.caller.is_guest) require_live_grant(tx, request.caller);
     start = find_stream_start(tx.db, request, query, connection.request()["Last-Event-ID"]);
   });
   co_await events_.serve(connection, request.caller, start.project, start.after, start.chat);

@@ -106,10 +106,10 @@ def test_a_malformed_call_gets_a_clear_error(me, body, reason, words):
         (b"POST /rpc HTTP/1.1\r\nContent-Length: -1\r\n\r\n", 400),
         (b"POST /rpc HTTP/1.1\r\nX: " + b"x" * 100_000 + b"\r\n\r\n", 431),
         (b"POST /rpc HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n", 413),
-        (b"POST /rpc HTTP/1.1\r\nContent-Length: 9000000\r\n\r\n" + b" " * 9_000_000, 413),
+        (b"POST /rpc HTTP/1.1\r\nContent-Length: 17000000\r\n\r\n" + b" " * 17_000_000, 413),
         (
             b"POST /rpc HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
-            + (b"f4240\r\n" + b" " * 1_000_000 + b"\r\n") * 9,
+            + (b"f4240\r\n" + b" " * 1_000_000 + b"\r\n") * 17,
             413,
         ),
     ],

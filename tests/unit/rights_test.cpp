@@ -18,6 +18,7 @@ constexpr std::array<std::pair<Access, std::string_view>, 5> kWhoMay{{
      "*/create */delete */get */list */update agent-file/delete agent-file/get agent-file/list agent-file/put "
      "agent/accept agent/decline agent/handoff agent/inbox agent/list agent/loans agent/send agent/spawn "
      "agent/templates app/check app/config-options app/get app/list app/set-key approval/get approval/list "
+     "channel/image channel/send-image "
      "channel/event channel/join channel/leave channel/mode channel/read channel/rename channel/send "
      "channel/status chat/create chat/delete chat/get chat/list chat/update collection/create collection/delete "
      "collection/get collection/list collection/update connection/get connection/list event-schema/list "

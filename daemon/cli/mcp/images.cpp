@@ -2,28 +2,18 @@
 
 #include <glib.h>
 
-#include "base/error.hpp"
+#include "base/image_types.hpp"
 #include "base/mcp_wire.hpp"
 #include "base/utf8.hpp"
 
 namespace karsa::cli {
-namespace {
-
-constexpr uintmax_t kMaxImageBytes = uintmax_t{10} * 1024 * 1024;
-
-// The daemon judges an image. This keeps a model that was talked into naming a key file from uploading it.
-bool starts_like_an_image(std::string_view bytes) {
-  return bytes.starts_with("\xFF\xD8\xFF") || bytes.starts_with("\x89PNG") || bytes.starts_with("GIF8") ||
-         (bytes.starts_with("RIFF") && bytes.substr(0, 12).ends_with("WEBP"));
-}
-
-}  // namespace
 
 json::object image_params(const fs::path& file) {
   if (!fs::is_regular_file(file)) fail(Reason::not_found, "there is no file {}", file.string());
   if (fs::file_size(file) > kMaxImageBytes) fail(Reason::too_large, "{} is over 10 MB; scale it down", file.string());
   const auto bytes = read_file(file);
-  if (!starts_like_an_image(bytes)) fail(Reason::invalid, "{} is not a JPEG, PNG, GIF or WebP image", file.string());
+  // The daemon judges an image. This keeps a model that was talked into naming a key file from uploading it.
+  image_type_of(bytes);
   const std::unique_ptr<gchar, void (*)(void*)> data(
       g_base64_encode(reinterpret_cast<const guchar*>(bytes.data()), bytes.size()), g_free);
   return {{"name", to_utf8(file.filename().string())}, {"data", data.get()}};

@@ -4,6 +4,7 @@
 #include "features/channels/members.hpp"
 #include "features/chat/addressing.hpp"
 #include "features/chat/messages.hpp"
+#include "features/guards/images.hpp"
 #include "features/runs/ending.hpp"
 #include "features/runs/turns.hpp"
 
@@ -26,6 +27,7 @@ json::value remove(Call& call, const Document& chat) {
   for (const auto& run : running_in(db, chat.project, field_is("chat_id", chat.id)))
     finish_run(call.tx, RunId(run.id), {RunStatus::cancelled, "the chat was deleted"});
   db.execute(fmt::format("DELETE {}", kItsMessages), {chat.project, chat.id});
+  delete_images_of(call, chat);
   delete_document(call.tx, chat);
   return to_json(chat);
 }

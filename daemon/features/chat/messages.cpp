@@ -6,6 +6,7 @@
 #include "features/chat/chats.hpp"
 #include "features/files/files.hpp"
 #include "features/guards/credentials.hpp"
+#include "features/guards/images.hpp"
 #include "features/notifications/notifications.hpp"
 #include "features/runs/turns.hpp"
 #include "features/tasks/progress.hpp"
@@ -80,6 +81,7 @@ json::value remove(Call& call, const Document& message) {
   withdraw(call.tx, MessageId(message.id));
   const auto askers =
       call.tx.db.strings("SELECT sent_from FROM mail WHERE message = ? AND sent_from LIKE 'task%'", {message.id});
+  delete_images_of(call, message);
   delete_document(call.tx, message);
   for (const auto& task : askers) review_task(call.tx, TaskId(task));
   return to_json(message);

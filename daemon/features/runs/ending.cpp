@@ -4,6 +4,7 @@
 #include "features/approvals/access.hpp"
 #include "features/approvals/approvals.hpp"
 #include "features/automation/fn_queue.hpp"
+#include "features/guards/replies.hpp"
 #include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
 #include "features/tasks/progress.hpp"
@@ -43,7 +44,7 @@ void finish_run(Transaction& tx, const RunId& id, const Outcome& outcome) {
   run->frontmatter["status"] = name_of(outcome.status);
   run->frontmatter["ended_at"] = to_timestamp(tx.now);
   if (outcome.status != RunStatus::completed) {
-    run->frontmatter["error"] = first_bytes(outcome.text, kMaxErrorBytes);
+    run->frontmatter["error"] = first_bytes(fit_to_post(tx.db, *run, outcome.text), kMaxErrorBytes);
     if (tx.cause.outside) run->frontmatter["_outside"] = true;
   }
   save_document(tx, *run);

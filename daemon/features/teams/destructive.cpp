@@ -67,7 +67,10 @@ bool continues_order(Words lead) {
   const auto scope = since_last(lead, {":", "please", "you", "so", "but"});
   if (last_of(lead) == ",") return !starts(lead, {"my"}) && !any_is(tail(scope, 6), {"i'll", "we'll"});
   if (kWords.subjects.opens(clause_of(scope)) && !any_is(lead, {"you", "please"})) return false;
-  return !is_refused(drop_last(lead)) && !kWords.other_agents.is_in(scope) && !kWords.authoring.opens(scope);
+  // One refusal covers a list of bare verbs: "do not reveal, send or delete".
+  auto before = drop_last(lead);
+  while (last_of(lead) == "or" && last_of(drop_last(before)) == ",") before = drop_last(drop_last(before));
+  return !is_refused(before) && !kWords.other_agents.is_in(scope) && !kWords.authoring.opens(scope);
 }
 
 // "You should", "could you", "if someone could", but not "did you" or "should we".

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
 #include "features/approvals/approvals.hpp"
+#include "features/channels/members.hpp"
 #include "features/guards/replies.hpp"
 #include "features/runs/queue.hpp"
 #include "features/teams/mail.hpp"
@@ -12,6 +13,7 @@ namespace karsa {
 namespace {
 
 constexpr int64_t kMaxPerTurn = 20;
+constexpr std::string_view kLapsed = "Not accepted, so the work is still yours.";
 
 // What the agent was asked in this conversation, and has not passed on as a question of its own.
 std::vector<Debt> due_debts(Database& db, const UserId& agent, std::string_view thread, bool can_wait) {
@@ -80,13 +82,19 @@ void close_mail(Transaction& tx, const Document& run, Outcome& outcome) {
   sender.cause.add_author(agent);
   const auto words = last_words(run, {outcome.status, fit_to_post(tx.db, run, outcome.text)});
   for (const auto& debt : due_debts(tx.db, agent, thread_of(run), can_wait)) {
+    const bool lapses = is_completed && kind_of(debt.message) == MessageKind::handoff;
+    const bool is_in_channel = is_channel(get_document(tx.db, debt.message["chat_id"].text()));
+    if (is_in_channel && kind_of(debt.message) == MessageKind::handoff) {
+      // Guests read it, and neither a run's error nor words meant for another chat are theirs.
+      answer(tx, sender, debt, std::string(kLapsed));
+      continue;
+    }
     const auto card = hold_answer(tx, run, debt, words);
     if (card) outcome.text = fmt::format("Its answer is held until a person has decided {}.", card);
     // No decision wakes a command, and the output of its next is no answer to this one.
     if (card && !is_command) continue;
-    const bool lapses = is_completed && kind_of(debt.message) == MessageKind::handoff;
-    answer(tx, sender, debt,
-           (lapses ? "Not accepted, so the work is still yours. " : "") + (card ? outcome.text : words));
+    const auto& said = card ? outcome.text : words;
+    answer(tx, sender, debt, lapses ? fmt::format("{} {}", kLapsed, said) : said);
   }
 }
 

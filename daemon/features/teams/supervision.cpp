@@ -49,7 +49,7 @@ json::value send_supervised(Call& call, const Recipients& to, Letter letter) {
 }
 
 void supervise_task(const Call& call, const Document& before, const Document& task) {
-  if (!call.caller.run || call.caller.user == fn_user_of(call.project)) return;
+  if ((!call.caller.run && !call.caller.is_guest) || call.caller.user == fn_user_of(call.project)) return;
   const auto changed = [&](const char* field) { return differs(before, task, field); };
   if (before.body == task.body &&
       std::ranges::none_of(std::array{"title", "check", "assignee_id", "workspace"}, changed))
