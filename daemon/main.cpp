@@ -15,6 +15,7 @@
 #include "features/approvals/approvals.hpp"
 #include "features/approvals/warden.hpp"
 #include "features/automation/dispatch.hpp"
+#include "features/channels/members.hpp"
 #include "features/notifications/outbox.hpp"
 #include "features/ops.hpp"
 #include "features/runs/queue.hpp"
@@ -158,6 +159,7 @@ void learn_secrets(Store& store, Keyring& keyring) {
     recover_runs(tx);
     recover_approvals(tx);
     recover_outbox(tx);
+    recover_channels(tx);
     admit_turns(tx, settings.max_live_harnesses);
   });
   alarms.ring();

@@ -142,8 +142,12 @@ void Gate::execute(Passage& passage, Transaction& tx) {
   warden_.require_standing(tx, caller);
   // What is server-wide, such as secrets, works under the System project for those who are not in it too.
   const bool needs_no_project = op.base == Base::server && request.project == "system";
-  Call call{tx, services_, caller, enter_project(tx.db, caller, needs_no_project ? "" : request.project),
-            request.method, passage.has_left};
+  Call call{tx,
+            services_,
+            caller,
+            enter_project(tx.db, caller, needs_no_project ? "" : request.project),
+            request.method,
+            passage.has_left};
   tx.cause = warden_.cause_of(tx.db, caller);
 
   const bool keyed = op.mode != Mode::read && !request.idempotency_key.empty();

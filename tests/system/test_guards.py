@@ -87,6 +87,15 @@ def test_a_final_reply_is_masked_but_not_the_shells_output_for_a_person(me):
     assert me.ask("@shell", "cat key") == token
 
 
+def test_a_runs_error_is_masked(me):
+    token, team = made_up_token(), Team(me)
+    me.user.sh(f"echo {token} > key", me.path)
+    team.add("worker")
+    me.run("task", "add", "look", "--to", "@worker", "--check", "cat key; exit 1")
+    wait_until(lambda: any(MASKED in run.get("error", "") for run in me.runs()))
+    assert token not in json.dumps([me.runs(), me.messages(), me.call("task/list")])
+
+
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "GIF", "WEBP"])
 def test_an_image_loses_its_metadata_and_keeps_its_pixels_and_orientation(me, kind):
     exif = Image.Exif()

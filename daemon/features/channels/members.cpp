@@ -76,6 +76,10 @@ Member ensure_member(Transaction& tx, const ChatId& chat, const Document& user) 
   return *member;
 }
 
+void recover_channels(Transaction& tx) {
+  tx.db.execute("UPDATE channel_member SET waits_until = ? WHERE waits_until > ?", {Time(), tx.now});
+}
+
 void save_member(Transaction& tx, const Member& member) {
   tx.db.execute("INSERT OR REPLACE INTO channel_member VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 {member.chat, member.user, name_of(member.kind), member.name, name_of(member.mode), member.is_locked,

@@ -51,6 +51,9 @@ Member place_of(Call& call, const std::optional<std::string>& channel);
 // Its chat, unless that is archived.
 Document open_chat_of(Database& db, const Member& member);
 
+// No read that waited outlives the daemon, so no channel is delegated when it starts.
+void recover_channels(Transaction& tx);
+
 // Karsa's own word in the channel: a join, a leave, a new name or mode.
 void post_event(Transaction& tx, const ChatId& chat, std::string text);
 

@@ -37,14 +37,15 @@ void close_turn(Transaction& tx, const Document& run, const Outcome& outcome) {
 
 }  // namespace
 
-void finish_run(Transaction& tx, const RunId& id, const Outcome& outcome) {
+void finish_run(Transaction& tx, const RunId& id, Outcome outcome) {
   auto run = find_document(tx.db, id.str());
   if (!run || !is_running(*run)) return;
   const CauseScope scope(tx, consequence_of(*run));
   run->frontmatter["status"] = name_of(outcome.status);
   run->frontmatter["ended_at"] = to_timestamp(tx.now);
   if (outcome.status != RunStatus::completed) {
-    run->frontmatter["error"] = first_bytes(fit_to_post(tx.db, *run, outcome.text), kMaxErrorBytes);
+    outcome.text = fit_to_post(tx.db, *run, std::move(outcome.text));
+    run->frontmatter["error"] = first_bytes(outcome.text, kMaxErrorBytes);
     if (tx.cause.outside) run->frontmatter["_outside"] = true;
   }
   save_document(tx, *run);

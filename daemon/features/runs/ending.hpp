@@ -6,7 +6,7 @@
 namespace karsa {
 
 // Does nothing to a run that has ended already.
-void finish_run(Transaction& tx, const RunId& id, const Outcome& outcome);
+void finish_run(Transaction& tx, const RunId& id, Outcome outcome);
 // At start-up: whatever was running is interrupted, and its work is taken up again.
 void recover_runs(Transaction& tx);
 void interrupt_runs(Transaction& tx, const ProjectId& project, const std::string& reason);
