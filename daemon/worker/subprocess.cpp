@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <array>
+
 #include "base/fd.hpp"
 #include "base/files.hpp"
 
