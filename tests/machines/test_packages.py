@@ -224,7 +224,7 @@ def test_the_man_page_and_the_completions(server):
     assert server.sh("""fish -c 'complete -C "karsa agent ne"' | cut -f1""") == "network"
     zsh = """zsh -c '_describe() { print -l ${choices%%:*}; }; words=(karsa secret ""); CURRENT=3
                      . /usr/share/zsh/vendor-completions/_karsa'"""
-    assert server.sh(zsh).split() == ["create", "list", "update", "delete"]
+    assert server.sh(zsh).split() == ["create", "list", "show", "rename", "rotate", "delete"]
 
 
 def test_a_reboot_and_a_new_machine_id_lose_nothing(server):

@@ -35,7 +35,6 @@ def test_an_agent_comes_and_goes_with_its_user_and_folder(me):
         "context",
         "docs",
         "index.md",
-        "library",
     ]
     me.inside(
         f"""cd /agent/context; echo note > kept; ln -s {me.instance.root}/state/karsa.db link
