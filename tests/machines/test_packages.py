@@ -232,7 +232,7 @@ def test_a_reboot_and_a_new_machine_id_lose_nothing(server):
     server.halt()
     (server.root / "etc/machine-id").write_text("0123456789abcdef0123456789abcdef\n")
     server.boot()
-    assert server.sh("systemctl is-active karsa karsa-keyring || true").split() == ["active", "inactive"]
+    wait_until(lambda: server.sh("systemctl is-active karsa karsa-keyring || true").split() == ["active", "active"])
     assert "toast" in server.karsa("ask RECALL")
 
 
@@ -254,7 +254,9 @@ def test_remove_keeps_the_data_and_a_backup_outlasts_a_purge(server):
             server.karsa(f"call karsa/{name}/list '{{\"limit\": 1000}}'")
             for name in ("project", "user", "subscriber", "app", "chat", "message", "run", "secret")
         ]
-        files = "find . -name sql -prune -o -printf '%p %y %m %u %l\\n' -type f -exec md5sum {} + | sort"
+        # Databases are compared by their rows, and undo's snapshots are not backed up.
+        files = "find . -name sql -prune -o -name snapshots -prune -o -printf '%p %y %m %u %l\\n'"
+        files += " -type f -exec md5sum {} + | sort"
         return listings, server.karsa("sql 'SELECT * FROM kept'"), server.sh(f"cd /var/lib/karsa/projects; {files}")
 
     server.karsa("sql 'CREATE TABLE kept AS SELECT 7 AS number'")
