@@ -107,7 +107,7 @@ void seal_special_files(int parent, const char* name, SetIdFiles set_id, int dep
   while (const dirent* entry = ::readdir(listing.get())) {
     const std::string_view entry_name = entry->d_name;
     if (entry_name == "." || entry_name == "..") continue;
-    struct stat status {};
+    struct stat status{};
     status.st_mode = DTTOIF(entry->d_type);
     if (entry->d_type == DT_UNKNOWN || (entry->d_type == DT_REG && set_id == SetIdFiles::pinned)) {
       ::fstatat(here, entry->d_name, &status, AT_SYMLINK_NOFOLLOW);

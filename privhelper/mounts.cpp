@@ -70,7 +70,7 @@ Fd open_without_links(int parent, const std::string& path, uint64_t flags) {
 }
 
 struct stat status_of(const Fd& file) {
-  struct stat status {};
+  struct stat status{};
   check(::fstat(file.get(), &status), "inspect a file");
   return status;
 }

@@ -24,8 +24,7 @@ void enrol(Transaction& tx, const Account& account, std::string_view timezone) {
     return save_document(tx, *person);
   }
   auto handle = to_lower(account.name);
-  std::ranges::replace_if(
-      handle, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
+  std::ranges::replace_if(handle, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
   if (resolve_document(tx.db, in_collection({}, "user"), handle)) handle += fmt::format("-{}", account.uid);
   Document person{id.str(),
                   {},

@@ -54,8 +54,7 @@ std::string printable(std::string_view text) { return escape_dangerous(replace_a
 
 std::string one_line(std::string_view text, size_t columns) {
   auto flat = printable(text);
-  std::ranges::replace_if(
-      flat, [](char letter) { return letter == '\n' || letter == '\t'; }, ' ');
+  std::ranges::replace_if(flat, [](char letter) { return letter == '\n' || letter == '\t'; }, ' ');
   if (width_of(flat) <= columns) return flat;
   std::string kept;
   size_t width = 0;

@@ -17,8 +17,8 @@ std::optional<Fence> open_one;
 
 // A harness starts each command as a process group, so its leader has the streams that no pipeline has replaced.
 bool leads_to_the_harness(int stream) {
-  struct stat own {};
-  struct stat leaders {};
+  struct stat own{};
+  struct stat leaders{};
   return ::fstat(stream, &own) == 0 && (S_ISFIFO(own.st_mode) || S_ISSOCK(own.st_mode)) &&
          ::stat(fmt::format("/proc/{}/fd/{}", ::getpgrp(), stream).c_str(), &leaders) == 0 &&
          own.st_dev == leaders.st_dev && own.st_ino == leaders.st_ino;

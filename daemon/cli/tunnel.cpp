@@ -19,7 +19,7 @@ fs::path private_folder() {
   auto folder = fs::path(runtime != nullptr && ::access(runtime, W_OK) == 0 ? runtime : "/tmp") /
                 fmt::format("karsa-{}", ::getuid());
   ::mkdir(folder.c_str(), 0700);
-  struct stat status {};
+  struct stat status{};
   check(::lstat(folder.c_str(), &status), "make " + folder.string());
   if (status.st_mode != (S_IFDIR | 0700) || status.st_uid != ::getuid()) {
     fail(Reason::forbidden, "{} is not a private folder of yours; remove it, or set XDG_RUNTIME_DIR", folder.string());

@@ -141,10 +141,12 @@ bool is_passed_to_harness(std::string_view name) {
 bool is_keep_alive(std::string_view piece) {
   constexpr size_t kLongest = 200;
   return !piece.empty() && piece.size() < kLongest &&
-         std::ranges::all_of(split(piece, '\n'), [](std::string_view line) {
-           return trim(line).empty() || starts_with_any(line, {":", "event:"}) || contains(line, R"("ping"})") ||
-                  contains(line, R"("keepalive")");
-         });
+         std::ranges::all_of(
+             split(piece, '\n'),
+             [](std::string_view line) {
+               return trim(line).empty() || starts_with_any(line, {":", "event:"}) || contains(line, R"("ping"})") ||
+                      contains(line, R"("keepalive")");
+             });
 }
 
 std::string provider_message(std::string_view body) {

@@ -19,7 +19,7 @@ namespace {
 Fd scratch_file(const char* folder) { return Fd(::open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600)); }
 
 bool is_writable(const char* path) {
-  struct statvfs mount {};
+  struct statvfs mount{};
   return ::statvfs(path, &mount) == 0 && (mount.f_flag & ST_RDONLY) == 0 && ::access(path, W_OK) == 0;
 }
 

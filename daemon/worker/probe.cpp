@@ -47,7 +47,7 @@ struct Findings {
   Finding dead_links{"Links that lead nowhere inside the sandbox", "Agents see only this folder and the system."};
 
   void inspect(const fs::path& path, const fs::path& relative) {
-    struct stat status {};
+    struct stat status{};
     if (::lstat(path.c_str(), &status) < 0) return;
     if (S_ISCHR(status.st_mode)) return sockets.add(relative);  // the sandbox has covered it with /dev/null
     if (status.st_uid != ::getuid()) foreign.add(relative);

@@ -30,8 +30,7 @@ class ProjectSql {
   // Hears true when a request's own SQL starts, and false when it has ended, before any commit.
   using OnRunning = std::function<void(bool)>;
 
-  explicit ProjectSql(
-      fs::path folder, const SqlLimits& limits = {}, OnRunning on_running = [](bool) {});
+  explicit ProjectSql(fs::path folder, const SqlLimits& limits = {}, OnRunning on_running = [](bool) {});
 
   json::object answer(const json::value& request);
 

@@ -28,7 +28,7 @@ void refuse_and_restart(int /*signal*/) {
 
 void watch_for_stuck_sql(const fs::path& folder) {
   served_folder = folder.c_str();
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = refuse_and_restart;
   action.sa_flags = SA_NODEFER;  // a blocked signal would stay blocked after the exec
   check(::sigaction(SIGALRM, &action, nullptr), "handle SIGALRM");

@@ -172,7 +172,9 @@ TEST_F(ProjectSqlTest, SeveralServeOneFile) {
           error(db.answer({{"sql", "CREATE TABLE IF NOT EXISTS t(a); INSERT INTO t VALUES (1)"}, {"write", true}})),
           "");
   };
-  { const std::jthread one(add_rows), two(add_rows), three(add_rows); }
+  {
+    const std::jthread one(add_rows), two(add_rows), three(add_rows);
+  }
   EXPECT_EQ(rows(query("SELECT count(*) n FROM t")), R"([{"n":30}])");
 }
 

@@ -79,10 +79,9 @@ int files(Invocation& invocation) {
 }
 
 int templates(Invocation& invocation) {
-  return print_list(invocation, invocation.call_server("karsa/agent/templates"), {"TEMPLATE", "PERSONA"},
-                    [](JsonView one) -> Row {
-                      return {one["id"].string(), std::string(split(one["body"].text(), '\n').front())};
-                    });
+  return print_list(
+      invocation, invocation.call_server("karsa/agent/templates"), {"TEMPLATE", "PERSONA"},
+      [](JsonView one) -> Row { return {one["id"].string(), std::string(split(one["body"].text(), '\n').front())}; });
 }
 
 }  // namespace

@@ -50,9 +50,7 @@ int list(Invocation& invocation) {
 
 int types(Invocation& invocation) {
   return print_list(invocation, invocation.call_server("karsa/event-schema/list"), {"TYPE", "WHEN"},
-                    [](JsonView entry) -> Row {
-                      return {entry["type"].string(), entry["description"].string()};
-                    });
+                    [](JsonView entry) -> Row { return {entry["type"].string(), entry["description"].string()}; });
 }
 
 int post(Invocation& invocation) {

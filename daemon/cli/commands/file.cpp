@@ -102,12 +102,12 @@ int get(Invocation& invocation) {
 }
 
 int list(Invocation& invocation) {
-  return print_list(
-      invocation, json::value(invocation.list_all("file")), {"FILE", "BYTES", "ADDED", "NAME"},
-      [](JsonView file) -> Row {
-        const auto fields = file["frontmatter"];
-        return {file["id"].string(), text_of(fields["size"]), age_of(fields["_created_at"]), fields["name"].string()};
-      });
+  return print_list(invocation, json::value(invocation.list_all("file")), {"FILE", "BYTES", "ADDED", "NAME"},
+                    [](JsonView file) -> Row {
+                      const auto fields = file["frontmatter"];
+                      return {file["id"].string(), text_of(fields["size"]), age_of(fields["_created_at"]),
+                              fields["name"].string()};
+                    });
 }
 
 int remove(Invocation& invocation) { return delete_named(invocation, "file", "ID", "name"); }

@@ -22,8 +22,7 @@ std::string name_given(const Invocation& invocation) {
   if (invocation.has("--name")) return to_lower(trim(invocation.value("--name")));
   if (invocation.value("FILE") == "-") throw UsageError("code from standard input needs a --name");
   auto stem = to_lower(fs::path(invocation.value("FILE")).stem().string());
-  std::ranges::replace_if(
-      stem, [](char letter) { return letter == '_' || letter == '.' || letter == ' '; }, '-');
+  std::ranges::replace_if(stem, [](char letter) { return letter == '_' || letter == '.' || letter == ' '; }, '-');
   return stem;
 }
 

@@ -11,7 +11,7 @@ namespace karsa::cli {
 namespace {
 
 uid_t owner_of(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   check(::stat(path.c_str(), &status), "open " + path.string());
   return status.st_uid;
 }

@@ -70,19 +70,19 @@ std::string target_of(Invocation& invocation, JsonView subscriber, Handles& hand
 
 int list(Invocation& invocation) {
   Handles handles(invocation);
-  return print_list(
-      invocation, json::value(invocation.list_all("subscriber")),
-      {"SUBSCRIBER", "STATE", "FOR", "WAITING", "HELD", "DEAD", "ON"}, [&](JsonView subscriber) -> Row {
-        const auto fields = subscriber["frontmatter"];
-        const auto backlog = invocation.call("karsa/subscriber/backlog", {{"id", subscriber["id"].text()}});
-        return {(fields["_slug"] ? fields["_slug"] : subscriber["id"]).string(),
-                fields["run_mode"].string(),
-                target_of(invocation, fields, handles),
-                text_of(backlog.at("waiting")),
-                text_of(backlog.at("held")),
-                text_of(backlog.at("dead")),
-                causes_of(fields)};
-      });
+  return print_list(invocation, json::value(invocation.list_all("subscriber")),
+                    {"SUBSCRIBER", "STATE", "FOR", "WAITING", "HELD", "DEAD", "ON"}, [&](JsonView subscriber) -> Row {
+                      const auto fields = subscriber["frontmatter"];
+                      const auto backlog =
+                          invocation.call("karsa/subscriber/backlog", {{"id", subscriber["id"].text()}});
+                      return {(fields["_slug"] ? fields["_slug"] : subscriber["id"]).string(),
+                              fields["run_mode"].string(),
+                              target_of(invocation, fields, handles),
+                              text_of(backlog.at("waiting")),
+                              text_of(backlog.at("held")),
+                              text_of(backlog.at("dead")),
+                              causes_of(fields)};
+                    });
 }
 
 int pause(Invocation& invocation) {

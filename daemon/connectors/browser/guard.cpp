@@ -15,12 +15,7 @@ constexpr size_t kMaxNotes = 10;
 constexpr size_t kQuotedColumns = 300;
 
 std::set<std::string> figures_in(std::string text) {
-  std::ranges::replace_if(
-      text,
-      [](char letter) {
-        return !contains("0123456789.,", {&letter, 1});
-      },
-      ' ');
+  std::ranges::replace_if(text, [](char letter) { return !contains("0123456789.,", {&letter, 1}); }, ' ');
   std::set<std::string> figures;
   for (const auto word : split(text, ' ')) {
     if (const auto end = word.find_last_not_of(".,"); end != std::string_view::npos)

@@ -22,8 +22,7 @@ constexpr int kLastYear = 9999;
 
 std::string header_text(const char* decoded, size_t limit) {
   auto text = mend_latin1(string_or_empty(decoded));
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter < ' '; }, ' ');
+  std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, ' ');
   return std::string(trim(first_bytes(text, limit)));
 }
 

@@ -52,7 +52,7 @@ void list_into(std::map<std::string, json::object>& found, Fd folder, const std:
   const int at = folder.release();
   while (const auto* entry = ::readdir(entries.get())) {
     const std::string name = entry->d_name;
-    struct stat status {};
+    struct stat status{};
     if (name == "." || name == ".." || ::fstatat(at, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) continue;
     if (found.size() == kMaxListed) fail(Reason::too_large, "there are over 10,000 files; name a folder among them");
     const auto inner = fmt::format("{}/{}", path, name);
@@ -73,7 +73,7 @@ void list_into(std::map<std::string, json::object>& found, Fd folder, const std:
 std::string read_beneath(const fs::path& top, const fs::path& path) {
   const auto folder = open_folder(top, path.parent_path());
   const Fd file(require(::openat(folder.get(), path.filename().c_str(), O_RDONLY | kNoSurprises), path));
-  struct stat status {};
+  struct stat status{};
   require(::fstat(file.get(), &status), path);
   if (!S_ISREG(status.st_mode)) fail(Reason::invalid, "{} is not a file", path.native());
   if (std::cmp_greater(status.st_size, kMaxPackedBytes))

@@ -103,7 +103,7 @@ struct Receipt {
     for (const auto& approval : list_documents(db, {.where = in_collection(call.project, "approval")
                                                                  .also(field_is("user_id", target["user_id"].text()))
                                                                  .also(field_is("run_id", target.id)),
-                                                   .limit = kMaxRows}))
+                                                    .limit = kMaxRows}))
       approvals.push_back(to_json(approval));
     const auto tools =
         db.strings("SELECT substr(text, 1, 200) FROM transcript WHERE run = ? AND kind = 'tool' ORDER BY seq LIMIT ?",

@@ -168,8 +168,9 @@ void record_outing(Transaction& tx, const Outing& outing) {
 bool waits_for_a_person(Transaction& tx, const Outing& outing) {
   const auto& run = outing.run;
   return tx.now < outing.began_at + kLongestWait &&
-         std::ranges::any_of(pending_cards(tx.db, run.project, field_is("user_id", run["user_id"].text())),
-                             [&](const Document& card) { return thread_of(card) == thread_of(run); });
+         std::ranges::any_of(
+             pending_cards(tx.db, run.project, field_is("user_id", run["user_id"].text())),
+             [&](const Document& card) { return thread_of(card) == thread_of(run); });
 }
 
 }  // namespace karsa

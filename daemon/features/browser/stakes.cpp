@@ -36,8 +36,7 @@ bool is_among(std::string_view words, std::string_view list) {
 
 std::string words_of_address(std::string_view part) {
   auto words = to_lower(part);
-  std::ranges::replace_if(
-      words, [](unsigned char letter) { return std::isalnum(letter) == 0; }, ' ');
+  std::ranges::replace_if(words, [](unsigned char letter) { return std::isalnum(letter) == 0; }, ' ');
   return words;
 }
 

@@ -65,8 +65,7 @@ Fields parse_field_by_field(std::string_view yaml) {
 }
 
 std::string on_one_line(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter < ' '; }, ' ');
+  std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, ' ');
   text.erase(std::unique(text.begin(), text.end(), [](char one, char next) { return one == ' ' && next == ' '; }),
              text.end());
   return printable(trim(text));

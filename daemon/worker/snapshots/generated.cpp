@@ -12,7 +12,7 @@ bool is_generated(int parent, const std::string& name) {
                        ".pnpm-store", ".gradle", ".dart_tool", ".stack-work", ".zig-cache"}))
     return true;
   const auto beside = [&](const std::string& path) {
-    struct stat status {};
+    struct stat status{};
     return ::fstatat(parent, path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
   };
   const auto inside = [&](const char* file) { return beside(name + "/" + file); };

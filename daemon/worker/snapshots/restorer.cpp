@@ -19,7 +19,7 @@ void set_mode(int parent, const std::string& name, mode_t mode) {
 
 void require_unchanged(int parent, const Step& step) {
   if (!step.current || step.current->is_folder()) return;
-  struct stat status {};
+  struct stat status{};
   check(::fstatat(parent, name_in(step.path).c_str(), &status, AT_SYMLINK_NOFOLLOW), "find it");
   if (const auto found = entry_from(status); !found || found->stamp != step.current->stamp)
     fail(Reason::conflict, "it was changed during the undo");

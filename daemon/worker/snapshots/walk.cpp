@@ -90,7 +90,7 @@ class Walk {
     std::vector<const Entry*> present;
     for (const dirent* item = nullptr; found.entries <= max_entries_ && (item = ::readdir(stream)) != nullptr;) {
       const std::string_view name = item->d_name;
-      struct stat status {};
+      struct stat status{};
       if (name == "." || name == ".." || ::fstatat(here, item->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0) continue;
       auto seen = entry_from(status);
       if (!seen) continue;
@@ -112,7 +112,7 @@ class Walk {
   }
 
   void see_top(Findings& found) const {
-    struct stat status {};
+    struct stat status{};
     ::fstat(top_.get(), &status);
     if (auto seen = entry_from(status); !same(seen, known_.find(kTop)))
       found.sightings.push_back({std::string(kTop), std::move(seen)});
