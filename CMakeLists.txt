@@ -1,9 +1,14 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(karsa VERSION 0.1.0 LANGUAGES CXX)
 
-set(CMAKE_CXX_STANDARD 20)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Karsa needs GCC 16, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}; name another in CXX.")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -24,10 +29,12 @@ if(CCACHE)
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow=local -Wno-missing-field-initializers $<$<BOOL:${KARSA_WERROR}>:-Werror>)
-# g++ 12 raises these inside std::string and Boost.JSON, wrongly.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds$<SEMICOLON>-Wno-restrict$<SEMICOLON>-Wno-stringop-overread>)
+add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
-add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
+add_link_options(LINKER:--as-needed LINKER:--gc-sections LINKER:-z,relro,-z,now LINKER:-z,pack-relative-relocs)
+# The compiler's runtime may be newer than the system's, which is all that a sandbox or a package can count on. Its
+# symbols are kept from the system's libraries, so that those stay with their own.
+add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/daemon)
 
 find_package(PkgConfig REQUIRED)

@@ -1,3 +1,4 @@
+set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.81 REQUIRED COMPONENTS json url)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
@@ -12,6 +13,11 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 find_library(CCTZ cctz REQUIRED)
 
 add_compile_definitions(KARSA_VERSION="${PROJECT_VERSION}")
+
+# fmt, compiled once. Its shared library would load a second C++ runtime into every program.
+add_library(karsa_fmt STATIC fmt.cpp)
+target_link_libraries(karsa_fmt PRIVATE fmt::fmt-header-only)
+target_compile_options(karsa_fmt PRIVATE -fkeep-inline-functions)
 
 # One static library per layer, from the sources in its folder. A program takes only the objects that it uses,
 # and --as-needed drops the shared libraries of the rest.
@@ -29,15 +35,13 @@ function(add_layer name)
   endif()
 endfunction()
 
-add_layer(base Boost::json Boost::url fmt::fmt OpenSSL::SSL PkgConfig::secret PkgConfig::systemd Threads::Threads)
-add_layer(store karsa_base SQLite::SQLite3)
+add_layer(base Boost::json Boost::url karsa_fmt OpenSSL::SSL PkgConfig::secret PkgConfig::systemd Threads::Threads)
+add_layer(store karsa_base SQLite3::SQLite3)
 add_layer(api karsa_store)
 add_layer(features karsa_api PkgConfig::ical PkgConfig::yaml ${CCTZ})
 add_layer(runtime karsa_features karsa_helper_protocol)
 add_layer(net karsa_runtime)
-# g++ 12 raises this on Asio's coroutine frames, wrongly.
-target_compile_options(karsa_net PRIVATE -Wno-mismatched-new-delete)
-add_layer(worker karsa_base SQLite::SQLite3)
+add_layer(worker karsa_base SQLite3::SQLite3)
 add_layer(connectors karsa_worker PkgConfig::curl PkgConfig::mime)
 add_layer(cli karsa_base)
 

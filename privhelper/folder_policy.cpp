@@ -56,7 +56,7 @@ void judge_state_folder(const Instance& instance, const Folder& folder) {
 
 void judge_place_in_home(const Folder& folder, const std::string& home) {
   const auto relative = std::string_view(folder.source).substr(home.size() + 1);
-  if (folder.access == Access::read_only && std::ranges::count(kToolchainFolders, relative) > 0) return;
+  if (folder.access == Access::read_only && std::ranges::contains(kToolchainFolders, relative)) return;
   if (relative.starts_with('.') || is_within(relative, "bin")) {
     throw Refusal(folder.source + " cannot be shared: a home's dot-folders and bin hold logins and programs");
   }
@@ -81,7 +81,7 @@ void judge_persons_folder(const Instance& instance, const Folder& folder) {
   if (is_below(path, home)) judge_place_in_home(folder, home);
 
   if (owner->uid == 0) {
-    if (std::ranges::count(listed_by_root(instance, "root-folders"), path) > 0) return;
+    if (std::ranges::contains(listed_by_root(instance, "root-folders"), path)) return;
     throw Refusal(path + " is root's and is not registered; root does that with `karsa project add`");
   }
   if (!is_below(path, home) && !is_below(path, "/srv") &&

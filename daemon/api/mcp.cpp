@@ -75,7 +75,7 @@ json::value find_ops(const Registry& registry, const Caller& caller, std::string
     if (lowered.empty()) found.emplace_back(name);
     int score = 0;
     for (const auto word : split(lowered, ' '))
-      score += word.empty() ? 0 : contains(name, word) ? 3 : contains(to_lower(op.help), word) ? 1 : 0;
+      score += word.empty() ? 0 : name.contains(word) ? 3 : to_lower(op.help).contains(word) ? 1 : 0;
     if (score > 0) ranked.emplace(score, &op);
   }
   for (const auto& [score, op] : ranked) {
@@ -147,7 +147,7 @@ void call_lent_tool(Gate& gate, const Lender& lender, const Request& common, con
 void call_tool(Gate& gate, const Lender& lender, Request request, const json::value& id, JsonView params, Done done) {
   const auto name = params["name"].text();
   auto arguments = params["arguments"];
-  if (contains(name, "__")) return call_lent_tool(gate, lender, request, id, params, std::move(done));
+  if (name.contains("__")) return call_lent_tool(gate, lender, request, id, params, std::move(done));
   if (name == "find_ops")
     return done(tool_result(id, Answer{find_ops(gate.registry(), request.caller, arguments["query"].text())}));
   if (name == "call_op") {

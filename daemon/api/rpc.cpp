@@ -62,7 +62,7 @@ void serve_call(Gate& gate, Request request, json::value call, Charge& charge, D
 
 // The rest of its batch would be refused one by one, each with a row in the audit log and a commit.
 bool says_that_the_run_has_ended(const std::string& reply) {
-  if (!contains(reply, "ended_run")) return false;
+  if (!reply.contains("ended_run")) return false;
   const auto parsed = parse_json_or_null(reply);
   return static_cast<bool>(JsonView(parsed)["error"]["data"]["ended_run"]);
 }

@@ -40,7 +40,7 @@ void check_value(const Field& field, const json::value& value, std::string_view 
     fail(Reason::invalid, "`{}` must be of type {}, not {}", path, name_of(field.type),
          excerpt(json::serialize(value), 40));
   }
-  if (!field.choices.empty() && std::ranges::count(field.choices, JsonView(value).text()) == 0) {
+  if (!field.choices.empty() && !std::ranges::contains(field.choices, JsonView(value).text())) {
     fail(Reason::invalid, "`{}` must be one of: {}", path, fmt::join(field.choices, ", "));
   }
   if (field.inner.empty()) return;

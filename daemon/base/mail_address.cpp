@@ -25,7 +25,7 @@ bool is_dotted(std::string_view text, std::string_view signs) {
 void require_mail_address(std::string_view field, std::string_view address) {
   const auto at = address.find('@');
   // Some servers read % and ! as a route to another host.
-  if (address.size() > kMaxAddressBytes || at == 0 || at >= address.size() - 1 || contains(address, "=?") ||
+  if (address.size() > kMaxAddressBytes || at == 0 || at >= address.size() - 1 || address.contains("=?") ||
       !is_dotted(address.substr(0, at), "#$&'*+-/=?^_`{|}~") || !is_dotted(address.substr(at + 1), "-"))
     fail(Reason::invalid,
          "`{}` has '{}'; write one bare address in ASCII, such as kim@example.org, and other domains as xn--…", field,

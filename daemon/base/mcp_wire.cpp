@@ -15,7 +15,7 @@ std::string reply_with(const json::value& id, std::string_view key, json::object
 
 }  // namespace
 
-bool is_known_revision(std::string_view revision) { return std::ranges::count(kRevisions, revision) > 0; }
+bool is_known_revision(std::string_view revision) { return std::ranges::contains(kRevisions, revision); }
 
 json::object greeting(std::string_view wanted_revision) {
   return {{"protocolVersion", is_known_revision(wanted_revision) ? wanted_revision : kRevisions.front()},

@@ -72,7 +72,7 @@ AddressKind classify_address(const std::string& address) {
 }
 
 std::string Destination::text() const {
-  const auto name = contains(host, ":") ? "[" + host + "]" : host;
+  const auto name = host.contains(':') ? "[" + host + "]" : host;
   return port == 0 ? name : fmt::format("{}:{}", name, port);
 }
 
@@ -131,7 +131,7 @@ bool NetworkPolicy::may_dial(const Destination& destination, AddressKind address
 std::vector<uint16_t> NetworkPolicy::forwarded_ports() const {
   std::vector<uint16_t> ports;
   for (const auto& rule : allow) {
-    if (rule.host == "localhost" && std::ranges::count(ports, rule.port) == 0) ports.push_back(rule.port);
+    if (rule.host == "localhost" && !std::ranges::contains(ports, rule.port)) ports.push_back(rule.port);
   }
   return ports;
 }
@@ -139,7 +139,7 @@ std::vector<uint16_t> NetworkPolicy::forwarded_ports() const {
 void NetworkPolicy::narrow_to(const NetworkPolicy& other) {
   NetworkPolicy both{.mode = std::max(mode, other.mode)};
   for (const auto& rule : allow) {
-    if (std::ranges::count(other.allow, rule) > 0) both.allow.push_back(rule);
+    if (std::ranges::contains(other.allow, rule)) both.allow.push_back(rule);
   }
   for (const auto* rules :
        std::initializer_list<const std::vector<Destination>*>{&allow, &familiar, &other.allow, &other.familiar}) {

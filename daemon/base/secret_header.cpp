@@ -21,7 +21,7 @@ SecretHeader::SecretHeader(std::string_view given) {
     fail(Reason::invalid, "`header` is a name such as X-Api-Key, or a line such as 'Authorization: token {}'",
          kPlaceholder);
   value_ = colon < given.size() ? trim(given.substr(colon + 1)) : lowered == "authorization" ? "Bearer" : "";
-  if (!contains(value_, kPlaceholder)) value_ = std::string(trim(fmt::format("{} {}", value_, kPlaceholder)));
+  if (!value_.contains(kPlaceholder)) value_ = std::string(trim(fmt::format("{} {}", value_, kPlaceholder)));
 }
 
 std::string SecretHeader::value_with(std::string_view secret) const {

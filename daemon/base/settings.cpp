@@ -63,7 +63,8 @@ void apply(Settings& settings, std::string_view name, std::string_view value) {
 // Without quotes, and without a comment at the end of the line.
 std::string_view bare_value(std::string_view value) {
   value = trim(value.substr(0, std::min(value.find(" #"), value.find("\t#"))));
-  const bool quoted = value.size() >= 2 && value.front() == value.back() && contains("\"'", value.substr(0, 1));
+  const bool quoted =
+      value.size() >= 2 && value.front() == value.back() && std::string_view("\"'").contains(value.substr(0, 1));
   return quoted ? value.substr(1, value.size() - 2) : value;
 }
 

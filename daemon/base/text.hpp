@@ -16,10 +16,9 @@ std::string to_upper(std::string_view text);
 std::string_view without_bom(std::string_view text);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 std::vector<std::string_view> split(std::string_view text, char separator);
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string::npos; }
 
 inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
-  return std::ranges::count(choices, text) > 0;
+  return std::ranges::contains(choices, text);
 }
 
 // These cut UTF-8 between characters.

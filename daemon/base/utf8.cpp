@@ -18,7 +18,7 @@ std::string mend_json(std::string_view bytes) {
   auto text = to_utf8(bytes);
   const auto is_half = [&](size_t at, std::string_view third_digits) {
     return at + 6 <= text.size() && to_lower(text.substr(at, 3)) == "\\ud" &&
-           contains(third_digits, text.substr(at + 3, 1));
+           third_digits.contains(text.substr(at + 3, 1));
   };
   for (size_t at = 0; (at = text.find('\\', at)) != std::string::npos; at += 2) {
     if (is_half(at, "89abAB") && is_half(at + 6, "cdefCDEF")) {

@@ -70,7 +70,7 @@ std::map<const CLI::App*, const Command*> build_parser(CLI::App& root, const std
   std::map<const CLI::App*, const Command*> built;
   for (const auto& command : all_commands()) {
     const auto path = split(command.path, ' ');
-    const bool may_be_meant = std::ranges::count(words_given, path.front()) > 0;
+    const bool may_be_meant = std::ranges::contains(words_given, path.front());
     if (!may_be_meant && path.size() > 1) continue;
     auto* parent = path.size() == 1 ? &root : root.get_subcommand(std::string(path.front()));
     auto* app = parent->add_subcommand(std::string(path.back()), std::string(command.help))->require_subcommand(0, 1);

@@ -27,8 +27,8 @@ SourceFolder::SourceFolder(const std::string& given) {
   if (is_folder && !is_bare_repository) return;
   const auto repository = given.substr(0, given.find('#'));
   const bool is_on_github = std::ranges::count(repository, '/') == 1 && given.find_first_of("./~") != 0 &&
-                            !contains(given, ":") && !repository.ends_with('/');
-  if (!is_folder && !is_on_github && !contains(given, ":"))
+                            !given.contains(':') && !repository.ends_with('/');
+  if (!is_folder && !is_on_github && !given.contains(':'))
     fail(Reason::not_found, "{} is no folder, no git URL, and no owner/repo", given);
   clone(is_folder ? origin_ : is_on_github ? "https://github.com/" + given : given);
 }

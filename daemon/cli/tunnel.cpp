@@ -85,7 +85,7 @@ int Tunnel::run_karsa(const std::vector<std::string>& arguments) const {
 
 // sshd gives the same answer whether forwarding is off or nothing listens, so the server is asked which it is.
 void Tunnel::explain_silence() const {
-  if (!fs::exists(stem_ + ".log") || !contains(read_file(stem_ + ".log"), "open failed")) return;
+  if (!fs::exists(stem_ + ".log") || !read_file(stem_ + ".log").contains("open failed")) return;
   const auto null = nothing();
   auto ask = ssh({"-T", "-o", "ControlMaster=no", "-o", "LogLevel=QUIET"});
   ask.insert(ask.end(), {"test", "-S", shell_word(remote_socket_)});

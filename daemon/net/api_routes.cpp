@@ -148,7 +148,7 @@ Task<> ApiRoutes::serve_mcp(Connection& connection, Request request) {
   if (request.caller.is_agent() && !is_one_of(host.substr(0, host.rfind(':')), {"127.0.0.1", "localhost"}))
     throw HttpError(http::status::forbidden, Reason::forbidden, "the Host must be 127.0.0.1 or localhost");
   const auto revision = head["MCP-Protocol-Version"];
-  if (!revision.empty() && !mcp::is_known_revision(revision) && !contains(head.body(), "server/discover"))
+  if (!revision.empty() && !mcp::is_known_revision(revision) && !head.body().contains("server/discover"))
     throw HttpError(http::status::bad_request, Reason::invalid,
                     "this MCP-Protocol-Version is not served; use the one that `initialize` gave");
   const Lender lender{store_, list_lent_tools, find_lent_tool};

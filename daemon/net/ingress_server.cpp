@@ -202,7 +202,7 @@ Task<> IngressServer::serve_request(Connection& connection) {
       webhook_in(connection.request(), target.substr(kHooksPath.size() + parts[2].size() + 1 + parts[3].size()));
   // Proxies repeat the URL in headers of their own.
   for (auto& header : request.headers) {
-    if (contains(JsonView(header.value()).text(), parts[3]))
+    if (JsonView(header.value()).text().contains(parts[3]))
       header.value() = replace_all(JsonView(header.value()).string(), parts[3], "[secret]");
   }
   if (hook->ingress["signature"]) co_await check_signature(*hook, request);

@@ -144,8 +144,8 @@ bool is_keep_alive(std::string_view piece) {
          std::ranges::all_of(
              split(piece, '\n'),
              [](std::string_view line) {
-               return trim(line).empty() || starts_with_any(line, {":", "event:"}) || contains(line, R"("ping"})") ||
-                      contains(line, R"("keepalive")");
+               return trim(line).empty() || starts_with_any(line, {":", "event:"}) || line.contains(R"("ping"})") ||
+                      line.contains(R"("keepalive")");
              });
 }
 

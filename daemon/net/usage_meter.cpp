@@ -22,7 +22,7 @@ Tokens UsageMeter::feed(std::string_view chunk) {
     return {};
   }
   lines_.feed(chunk, [this](std::string_view line) {
-    if (line.starts_with("data:") && contains(line, "\"usage")) read_usage(line.substr(5));
+    if (line.starts_with("data:") && line.contains("\"usage")) read_usage(line.substr(5));
   });
   if (lines_.pending() > kMaxKeptBytes) lines_ = {};
   return total_ - before;

@@ -48,7 +48,7 @@ bool BrowserLeash::is_awaited() const {
 void BrowserLeash::connected(const Destination& destination) {
   count(present_->reached, destination.text());
   if (present_->network.mode == NetworkMode::open && drawn_on_.size() < kMaxNotedHosts &&
-      std::ranges::count(drawn_on_, destination) == 0)
+      !std::ranges::contains(drawn_on_, destination))
     drawn_on_.push_back(destination);
 }
 

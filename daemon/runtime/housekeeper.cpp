@@ -14,7 +14,7 @@ constexpr size_t kEventsBetweenPrunings = 2000;
 }  // namespace
 
 void Housekeeper::handle(const std::vector<Event>& events) {
-  if (!next_note_ && std::ranges::count(events, kAuditGrew, &Event::type) > 0) {
+  if (!next_note_ && std::ranges::contains(events, kAuditGrew, &Event::type)) {
     next_note_ = context_.loop.after(kNoteDelay, [this] {
       next_note_ = nullptr;
       thread_.run([this] { note_audit_head(); });

@@ -125,7 +125,7 @@ helper::Launch launch_for(const Context& context, const Placement& placement) {
 
 bool holds_revoked_folder(const Placement& held, const Placement& allowed) {
   const auto any_missing = [](const auto& from, const auto& kept) {
-    return std::ranges::any_of(from, [&](const auto& one) { return std::ranges::count(kept, one) == 0; });
+    return std::ranges::any_of(from, [&](const auto& one) { return !std::ranges::contains(kept, one); });
   };
   return (held.project_folder && held.project_folder != allowed.project_folder) ||
          any_missing(held.reach.folders, allowed.reach.folders) ||
@@ -136,7 +136,7 @@ bool holds_revoked_folder(const Placement& held, const Placement& allowed) {
 Sandbox start_sandbox(const Context& context, const Placement& placement, const helper::Launch& launch) {
   auto personal = placement.reach.personal_folders;
   std::erase_if(personal, [&](const SharedFolder& one) {
-    return std::ranges::count(launch.folders, one.path, &helper::Folder::target) > 0;
+    return std::ranges::contains(launch.folders, one.path, &helper::Folder::target);
   });
   for (;;) {
     auto whole = launch;
@@ -144,7 +144,9 @@ Sandbox start_sandbox(const Context& context, const Placement& placement, const 
     try {
       return context.launcher.launch(whole);
     } catch (const Error& error) {
-      if (std::erase_if(personal, [&](const SharedFolder& one) { return contains(error.what(), one.path); }) == 0)
+      if (std::erase_if(personal, [&](const SharedFolder& one) {
+            return std::string_view(error.what()).contains(one.path);
+          }) == 0)
         throw;
     }
   }

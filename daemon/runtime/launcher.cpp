@@ -43,8 +43,8 @@ std::vector<std::string> encode(const helper::Launch& launch) {
 // `name` includes the space before the count.
 bool has_counted(const Fd& events, std::string_view name) {
   std::string text(256, '\0');
-  return ::pread(events.get(), text.data(), text.size(), 0) > 0 && contains(text, name) &&
-         !contains(text, fmt::format("{}0", name));
+  return ::pread(events.get(), text.data(), text.size(), 0) > 0 && text.contains(name) &&
+         !text.contains(fmt::format("{}0", name));
 }
 
 std::optional<Limit> limit_reached(const Sandbox& sandbox) {

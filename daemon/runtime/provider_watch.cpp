@@ -67,7 +67,7 @@ std::optional<Time> ProviderWatch::rests_until(Time now) const {
   if (last_.retry_at && *last_.retry_at > now + std::chrono::seconds(5))
     return std::min<Time>(*last_.retry_at, now + std::chrono::days(7));
   // A spent quota comes back with a payment, not within minutes.
-  if (contains(to_lower(last_.message), "quota")) return now + std::chrono::hours(1);
+  if (to_lower(last_.message).contains("quota")) return now + std::chrono::hours(1);
   return faults_in_a_row_ >= 2 ? std::optional<Time>(now + std::chrono::minutes(1)) : std::nullopt;
 }
 

@@ -35,7 +35,7 @@ void align(Database& db, const std::vector<Document>& skills, const fs::path& li
   }
   for (const auto& entry : fs::directory_iterator(folder)) {
     const auto name = entry.path().filename().string();
-    if (std::ranges::count(skills, name, &Document::slug) > 0) continue;
+    if (std::ranges::contains(skills, name, &Document::slug)) continue;
     written.erase(name);
     fs::remove_all(entry);
   }

@@ -5,7 +5,7 @@
 namespace karsa {
 
 void Cause::add_author(const UserId& agent) {
-  if (std::ranges::count(authors, agent) == 0) authors.push_back(agent);
+  if (!std::ranges::contains(authors, agent)) authors.push_back(agent);
 }
 
 void Cause::absorb(const json::object& frontmatter) {

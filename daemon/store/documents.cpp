@@ -153,7 +153,7 @@ std::optional<Document> first_document(Database& db, Condition where) {
 
 std::optional<Document> resolve_document(Database& db, const Condition& scope, std::string_view reference) {
   // Ids have an underscore and slugs have none.
-  if (!contains(reference, "_")) {
+  if (!reference.contains('_')) {
     const auto slug = to_lower(reference.substr(reference.starts_with('@') ? 1 : 0));
     auto found = select(db, "", Condition(scope).also(field_is("_slug", slug)), "LIMIT 1");
     if (found.empty()) return std::nullopt;

@@ -166,7 +166,7 @@ std::string field_sql(std::string_view path) {
   if (path == "id" || path == "body") return std::string(path);
   if (path == "_slug") return "slug";
   // The path is spliced in, because only the literal expression matches an index.
-  if (!std::ranges::all_of(path, is_path_letter) || std::ranges::count(split(path, '.'), "") > 0) {
+  if (!std::ranges::all_of(path, is_path_letter) || std::ranges::contains(split(path, '.'), "")) {
     fail(Reason::invalid, "'{}' is not the name of a field", excerpt(path, 60));
   }
   return fmt::format("frontmatter ->> '$.{}'", path);

@@ -61,7 +61,7 @@ std::vector<std::string> try_confinement(const fs::path& karsas_state) {
   expect(false, sees(karsas_state / "karsa.db") || sees("/run"), "see Karsa's state or the server's sockets");
   expect(false, sees_other_processes(), "see other processes");
   expect(false, has_a_route(), "reach the network except through Karsa's proxy");
-  expect(false, !contains(status, "CapPrm:\t0000000000000000") || !contains(status, "NoNewPrivs:\t1"),
+  expect(false, !status.contains("CapPrm:\t0000000000000000") || !status.contains("NoNewPrivs:\t1"),
          "hold or gain privileges");
   expect(false, ::fchmod(scratch_file("/tmp").get(), S_ISUID) == 0, "make a setuid file");
   expect(false, ::unshare(CLONE_NEWUSER) == 0, "make namespaces");

@@ -25,7 +25,7 @@ bool runs_by_itself(std::string_view path) {
   // In lower case, since the branch may be checked out where case does not count.
   const auto closed = "/" + to_lower(path) + "/";
   return std::ranges::any_of(places, [&](std::string_view place) {
-    return contains(closed, fmt::format("/{}{}", place, place.ends_with('/') ? "" : "/"));
+    return closed.contains(fmt::format("/{}{}", place, place.ends_with('/') ? "" : "/"));
   });
 }
 

@@ -28,9 +28,9 @@ void helper_message(std::string_view bytes) try {
   const auto launch = helper::decode_launch(message->fields);
   require(!launch.command.empty(), "a launch has a command");
   require(launch.folders.size() <= helper::kMaxFolders && launch.ports.size() <= helper::kMaxPorts, "limits hold");
-  require(std::ranges::count(launch.ports, 0) == 0, "no port is 0");
+  require(!std::ranges::contains(launch.ports, 0), "no port is 0");
   require(launch.user.starts_with(helper::kJobUserPrefix) ||
-              std::ranges::count(launch.folders, helper::Access::writable_with_git, &helper::Folder::access) == 0,
+              !std::ranges::contains(launch.folders, helper::Access::writable_with_git, &helper::Folder::access),
           "only a job writes .git");
   for (size_t at = 1; at < launch.folders.size(); ++at)
     require(launch.folders[at - 1].target.size() <= launch.folders[at].target.size(), "parents come first");

@@ -214,7 +214,7 @@ TEST_F(Approvals, AgentsTextCannotPassForTheCardsOwn) {
        "FORGED");
   const auto card = pending("body").at(0);
   EXPECT_EQ(card.find_first_of("\r\x1b\xE2"), std::string::npos);
-  for (const auto line : split(card, '\n')) EXPECT_TRUE(!contains(line, "FORGED") || line.starts_with("  | ")) << line;
+  for (const auto line : split(card, '\n')) EXPECT_TRUE(!line.contains("FORGED") || line.starts_with("  | ")) << line;
   call("chat/create", R"({"frontmatter": {"_slug": "talk"}})");
   for (const auto* field : {R"("kind": "card")", R"("_approval_id": "approval_1")"}) {
     EXPECT_THAT(

@@ -38,7 +38,7 @@ class ProjectSqlTest : public testing::Test {
   }
   static testing::AssertionResult refused(const json::value& reply, std::string_view reason,
                                           std::string_view part = "") {
-    if (error(reply).starts_with(reason) && contains(error(reply), part)) return testing::AssertionSuccess();
+    if (error(reply).starts_with(reason) && error(reply).contains(part)) return testing::AssertionSuccess();
     return testing::AssertionFailure() << json::serialize(reply).substr(0, 300);
   }
 

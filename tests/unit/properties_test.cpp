@@ -140,7 +140,7 @@ TEST_F(Properties, AStreamIsMaskedAsTheWholeTextIs) {
     }
     streamed += mask.finish();
     ASSERT_EQ(streamed, masked(text));
-    ASSERT_FALSE(contains(streamed, "abcabcabd9")) << text;
+    ASSERT_FALSE(streamed.contains("abcabcabd9")) << text;
   }
   forget_secret(id);
 }
@@ -152,7 +152,7 @@ TEST_F(Properties, AnyBytesBecomeTextThatCannotDriveATerminal) {
     const auto shown = printable(text);
     for (const auto* control :
          {"\x1b", "\r", "\x7f", "\xc2\x9b", "\xe2\x80\xae"})  // NOLINT(misc-misleading-bidirectional)
-      ASSERT_FALSE(contains(shown, control)) << testing::PrintToString(text);
+      ASSERT_FALSE(shown.contains(control)) << testing::PrintToString(text);
     const auto limit = 1 + below(12);
     ASSERT_LE(width_of(one_line(text, limit)), limit) << testing::PrintToString(text);
     for (const auto cut : {first_bytes(text, limit), last_bytes(text, limit)}) ASSERT_EQ(to_utf8(cut), cut);

@@ -56,7 +56,7 @@ constexpr std::array<std::pair<Access, std::string_view>, 5> kWhoMay{{
 
 std::optional<Access> who_may(std::string_view op) {
   for (const auto& [who, ops] : kWhoMay) {
-    if (std::ranges::count(split(ops, ' '), op) > 0) return who;
+    if (std::ranges::contains(split(ops, ' '), op)) return who;
   }
   return std::nullopt;
 }
@@ -75,7 +75,7 @@ std::string well_formed(const Op& op, std::string_view text = "x") {
   return json::serialize(params);
 }
 
-bool takes_id(const Op& op) { return std::ranges::count(op.params, "id", &Field::name) > 0; }
+bool takes_id(const Op& op) { return std::ranges::contains(op.params, "id", &Field::name); }
 
 class Rights : public ApiTest {
  protected:
@@ -226,7 +226,8 @@ TEST_F(Rights, NoOpGivesOutsideTextWithoutTheMark) {
     for (const auto& id : takes_id(op) ? ids : std::vector<std::string>{"x"}) {
       const auto reply = send(replace_all(name.substr(6), "*", "lead"), well_formed(op, id), reader);
       const auto* answer = std::get_if<Answer>(&reply);
-      if (!contains(answer != nullptr ? json::serialize(answer->result) : std::get<Error>(reply).what(), "planted"))
+      if (!std::string_view(answer != nullptr ? json::serialize(answer->result) : std::get<Error>(reply).what())
+               .contains("planted"))
         continue;
       ++found;
       EXPECT_TRUE(cause_in(reader.run).outside) << name << " " << id;

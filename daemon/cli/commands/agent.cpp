@@ -107,11 +107,11 @@ int network(Invocation& invocation) {
     const auto& removed = invocation.values("--remove");
     const auto before = JsonView(agent)["frontmatter"]["network"]["allow"].items();
     for (const auto& host : removed) {
-      if (std::ranges::count(before, json::value(host)) == 0)
+      if (!std::ranges::contains(before, json::value(host)))
         fail(Reason::not_found, "{} is not on the list: {}", host, network_of(JsonView(agent)["frontmatter"]));
     }
     std::ranges::copy_if(before, std::back_inserter(allow),
-                         [&](JsonView host) { return std::ranges::count(removed, host.text()) == 0; });
+                         [&](JsonView host) { return !std::ranges::contains(removed, host.text()); });
     for (const auto& host : invocation.values("--allow")) allow.emplace_back(host);
     json::object patch{{"allow", allow}};
     if (invocation.has("--mode")) patch["mode"] = invocation.value("--mode");

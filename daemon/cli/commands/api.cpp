@@ -41,7 +41,7 @@ void add_rows(std::string& table, JsonView schema, const std::string& prefix) {
   for (const auto& [name, value] : schema["properties"].object()) {
     const JsonView field(value);
     const auto path = prefix + std::string(name);
-    const bool is_required = std::ranges::count(schema["required"].items(), json::value(name)) > 0;
+    const bool is_required = std::ranges::contains(schema["required"].items(), json::value(name));
     table += fmt::format("| `{}` | {}{} | {} |\n", path, type_of(field),
                          is_required                   ? ", required"
                          : field["readOnly"].is_true() ? ", set by Karsa"

@@ -92,7 +92,7 @@ int await_answers(Invocation& invocation, EventFeed& feed, JsonView posted) {
 int ask(Invocation& invocation) {
   std::span words_given(invocation.values("TEXT"));
   json::value agent;
-  if (words_given.size() > 1 && words_given[0].starts_with('@') && !contains(words_given[0], " ") &&
+  if (words_given.size() > 1 && words_given[0].starts_with('@') && !words_given[0].contains(' ') &&
       !words_given[1].starts_with('@')) {
     agent = words_given[0];
     words_given = words_given.subspan(1);

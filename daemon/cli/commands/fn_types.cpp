@@ -39,7 +39,7 @@ std::string members_of(JsonView schema, Use use, const std::string& indent) {
   for (const auto& [name, value] : schema["properties"].object()) {
     const JsonView field(value);
     if (field["readOnly"].is_true()) continue;
-    const bool is_required = use == Use::whole && std::ranges::count(schema["required"].items(), json::value(name)) > 0;
+    const bool is_required = use == Use::whole && std::ranges::contains(schema["required"].items(), json::value(name));
     members += fmt::format("{}{}{}{}: {}{};\n", comment(field["description"], inner), inner, std::string_view(name),
                            is_required ? "" : "?", type_of(field, name == "patch" ? Use::patch : use, inner),
                            is_required ? "" : " | null");

@@ -46,7 +46,7 @@ bool stays_inside(const fs::path& path, const fs::path& top) {
   std::error_code broken;
   const auto target = fs::canonical(path, broken);
   return fs::is_regular_file(target) && target.native().starts_with(top.native() + "/") &&
-         (target == path || !contains(target.native().substr(top.native().size()), "/."));
+         (target == path || !target.native().substr(top.native().size()).contains("/."));
 }
 
 json::array files_beside(const fs::path& skill_file, const fs::path& top) {

@@ -90,9 +90,9 @@ void prepare_instance(const Layout& layout) {
 }
 
 bool add_to_list(const Layout& layout, FolderList list, const std::string& folder) {
-  if (contains(folder, "\n")) fail(Reason::invalid, "a folder with a line break in its name cannot be shared");
+  if (folder.contains('\n')) fail(Reason::invalid, "a folder with a line break in its name cannot be shared");
   const auto entries = read_list(file_of(layout, list));
-  if (contains(entries, "\n" + folder + "\n")) return false;
+  if (entries.contains("\n" + folder + "\n")) return false;
   replace_file(file_of(layout, list), entries.substr(1) + folder + "\n");
   return true;
 }

@@ -27,7 +27,7 @@ json::object server_patch(const Launch& launch) {
       {"env", json::object{{"KARSA_HOST", text_or_null(launch.host)}, {"KARSA_SOCKET", text_or_null(launch.socket)}}}};
 }
 
-bool is_karsas(JsonView server) { return std::ranges::count(server["args"].strings(), "mcp") > 0; }
+bool is_karsas(JsonView server) { return std::ranges::contains(server["args"].strings(), "mcp"); }
 
 void refuse_namesake(JsonView server) {
   if (server && !is_karsas(server)) fail(Reason::conflict, "it has another MCP server by the name karsa");
@@ -47,7 +47,7 @@ std::string with_codex_server(const std::string& text, const Launch& launch) {
   auto passed = JsonView(present)["env_vars"].strings();
   for (const auto* name :
        {"KARSA_HOST", "KARSA_SOCKET", "KARSA_TOKEN", "SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "XDG_STATE_HOME"}) {
-    if (std::ranges::count(passed, name) == 0) passed.emplace_back(name);
+    if (!std::ranges::contains(passed, name)) passed.emplace_back(name);
   }
   auto patch = server_patch(launch);
   patch["env_vars"] = json::value_from(passed);

@@ -40,7 +40,7 @@ size_t JsonText::skip_space(size_t at) const { return text_.find_first_not_of(kS
 
 // The text is known to be valid.
 size_t JsonText::skip_value(size_t at) const {
-  if (!contains("\"[{", text_.substr(at, 1))) return text_.find_first_of(",]} \t\r\n", at);
+  if (!std::string_view("\"[{").contains(text_.substr(at, 1))) return text_.find_first_of(",]} \t\r\n", at);
   for (int depth = 0;; at = text_.find_first_of("\"[]{}", at)) {
     if (text_[at] == '"') {
       for (++at; text_[at] != '"';) at += text_[at] == '\\' ? 2U : 1U;
@@ -90,7 +90,7 @@ json::value JsonText::at(const Path& path) const {
 // The line break and indentation that the line at this place has, or would have.
 std::string JsonText::line_start(size_t at) const {
   const auto first = text_.rfind('\n', at) + 1;
-  return (contains(text_, "\r\n") ? "\r\n" : "\n") + text_.substr(first, text_.find_first_not_of(" \t", first) - first);
+  return (text_.contains("\r\n") ? "\r\n" : "\n") + text_.substr(first, text_.find_first_not_of(" \t", first) - first);
 }
 
 std::string JsonText::formatted(const json::value& value, const std::string& margin) const {

@@ -107,7 +107,7 @@ std::string patch_table(std::string_view text, TomlTable table, const json::obje
   std::ostringstream block;
   if (!without_bom(edited).empty()) block << (edited.ends_with('\n') ? "\n" : "\n\n");
   block << toml::toml_formatter(alone, toml::format_flags::allow_unicode_strings) << '\n';
-  edited += contains(text, "\r\n") ? replace_all(block.str(), "\n", "\r\n") : block.str();
+  edited += text.contains("\r\n") ? replace_all(block.str(), "\n", "\r\n") : block.str();
   return verified(std::move(edited), std::move(wanted), table);
 }
 

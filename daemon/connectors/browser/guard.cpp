@@ -15,7 +15,8 @@ constexpr size_t kMaxNotes = 10;
 constexpr size_t kQuotedColumns = 300;
 
 std::set<std::string> figures_in(std::string text) {
-  std::ranges::replace_if(text, [](char letter) { return !contains("0123456789.,", {&letter, 1}); }, ' ');
+  std::ranges::replace_if(
+      text, [](char letter) { return !std::string_view("0123456789.,").contains({&letter, 1}); }, ' ');
   std::set<std::string> figures;
   for (const auto word : split(text, ' ')) {
     if (const auto end = word.find_last_not_of(".,"); end != std::string_view::npos)
@@ -69,7 +70,7 @@ bool Guard::accepts(JsonView dialog) {
 }
 
 void Guard::note(std::string text) {
-  if (notes_.size() < kMaxNotes && std::ranges::count(notes_, text) == 0) notes_.push_back(std::move(text));
+  if (notes_.size() < kMaxNotes && !std::ranges::contains(notes_, text)) notes_.push_back(std::move(text));
 }
 
 void Guard::report_in(json::object& result) {

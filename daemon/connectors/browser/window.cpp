@@ -29,8 +29,8 @@ void list_frames(JsonView tree, std::vector<std::string>& ids) {
 }
 
 std::string explain(std::string_view code) {
-  if (contains(code, "ERR_CERT")) return fmt::format("its certificate is not trusted ({})", code);
-  return contains(code, "ERR_TUNNEL") ? "no connection could be made" : std::string(code);
+  if (code.contains("ERR_CERT")) return fmt::format("its certificate is not trusted ({})", code);
+  return code.contains("ERR_TUNNEL") ? "no connection could be made" : std::string(code);
 }
 
 }  // namespace

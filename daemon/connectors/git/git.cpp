@@ -14,7 +14,7 @@ class GitRemote : public Connector {
   json::value call(std::string_view tool, JsonView /*params*/) override {
     if (tool != "check") refuse_tool(tool);
     const auto url = login_["url"].string();
-    if (!url.starts_with("http") || contains(url, "?"))
+    if (!url.starts_with("http") || url.contains('?'))
       fail(Reason::invalid, "`url` must look like https://host/path.git");
     Curl curl;
     // What a push asks first.

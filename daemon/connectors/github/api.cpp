@@ -23,7 +23,7 @@ std::optional<Second> parse_time(std::string_view text, const char* format) {
 }
 
 std::string with_query(std::string_view url, std::string_view query) {
-  return fmt::format("{}{}{}", url, contains(url, "?") ? '&' : '?', query);
+  return fmt::format("{}{}{}", url, url.contains('?') ? '&' : '?', query);
 }
 
 // Empty on the last page.
@@ -51,7 +51,7 @@ std::string complaint_in(const GhReply& reply) {
 // GraphQL says so with the status 200.
 bool is_rate_limit(const GhReply& reply) {
   return reply.status == 429 || ((reply.status == 403 || reply.status == 200) && !reply.failure.empty() &&
-                                 contains(to_lower(complaint_in(reply)), "rate limit"));
+                                 to_lower(complaint_in(reply)).contains("rate limit"));
 }
 
 json::value json_in(const GhReply& reply) {

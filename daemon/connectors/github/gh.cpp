@@ -77,7 +77,7 @@ Gh::Gh(const Login& login)
   if (help.code == kNotInstalled)
     fail(Reason::unavailable,
          "GitHub's command `gh` is not installed on the server; run `sudo apt install gh` or `sudo dnf install gh`");
-  holds_back_escapes_ = contains(help.output, kAllowEscapes);
+  holds_back_escapes_ = help.output.contains(kAllowEscapes);
 }
 
 GhReply Gh::send(const GhRequest& request) const {
@@ -99,7 +99,7 @@ GhReply Gh::send(const GhRequest& request) const {
     reply.failure = "it took over 90 s";
   } else if (finished.code != 0) {
     reply.failure = fmt::format("gh says: {}", excerpt(without_query(trim(finished.errors)), 400));
-    if (contains(finished.errors, "x509")) reply.failure += "; for a private authority, set ca_file in karsa.conf";
+    if (finished.errors.contains("x509")) reply.failure += "; for a private authority, set ca_file in karsa.conf";
   }
   return reply;
 }

@@ -27,7 +27,7 @@ json::object entry_for(const Pull& pull, Second since) {
   return entry;
 }
 
-bool had_role(JsonView entry, Role role) { return std::ranges::count(entry["roles"].strings(), name_of(role)) > 0; }
+bool had_role(JsonView entry, Role role) { return std::ranges::contains(entry["roles"].strings(), name_of(role)); }
 
 // What the token may not see of one pull request must not hold up the news of all.
 json::array as_far_as_allowed(const std::function<json::array()>& read) try {

@@ -73,7 +73,7 @@ void set_raw_header(GMimeMessage* message, const char* name, const std::vector<s
 
 // GMime passes on what looks like an encoded word, and the reader would then see other words than the card showed.
 void set_subject(GMimeMessage* message, std::string_view subject) {
-  if (!contains(subject, "=?")) return ::g_mime_message_set_subject(message, std::string(subject).c_str(), "utf-8");
+  if (!subject.contains("=?")) return ::g_mime_message_set_subject(message, std::string(subject).c_str(), "utf-8");
   std::vector<std::string> words;
   while (!subject.empty()) {
     const auto word = first_bytes(subject, kWordBytes);

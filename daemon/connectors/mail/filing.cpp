@@ -85,7 +85,7 @@ json::value label_message(Mailbox& mailbox, JsonView params) {
   store(folder.imap(), id.uid, '+', added);
   const auto stored = folder.get(id.uid, Extent::headers);
   for (const auto& flag : added) {
-    if (std::ranges::count(stored.flags, to_lower(flag), to_lower) == 0)
+    if (!std::ranges::contains(stored.flags, to_lower(flag), to_lower))
       fail(Reason::unavailable, "the server did not keep the label {}; use a folder, with karsa/mail/move", flag);
   }
   return json::object{{"id", id.text()}, {"labels", labels_of(stored)}};

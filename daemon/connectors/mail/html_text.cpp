@@ -25,7 +25,7 @@ std::optional<std::string_view> attribute(const xmlNode& element, std::string_vi
 bool is_unseen(const xmlNode& element) {
   const auto style = replace_all(to_lower(attribute(element, "style").value_or("")), " ", "");
   return is_one_of(view(element.name), {"script", "style", "title", "template"}) || attribute(element, "hidden") ||
-         contains(style, "display:none");
+         style.contains("display:none");
 }
 
 size_t line_ends_around(std::string_view name) {
@@ -54,7 +54,7 @@ class Page {
   void leave(const xmlNode& element) {
     const auto name = view(element.name);
     const auto link = attribute(element, "href").value_or("");
-    if (name == "a" && contains(link, ":") && !text_.ends_with(link.starts_with("mailto:") ? link.substr(7) : link))
+    if (name == "a" && link.contains(':') && !text_.ends_with(link.starts_with("mailto:") ? link.substr(7) : link))
       add(" (" + std::string(link) + ")");
     if (name == "pre") --preformatted_;
     if (name == "td" || name == "th") gap_ = '\t';
@@ -66,7 +66,7 @@ class Page {
  private:
   void add(std::string_view words) {
     for (const char letter : replace_all(std::string(words), "\xC2\xA0", " ")) {
-      if (preformatted_ == 0 && contains(" \t\r\n\f", {&letter, 1})) {
+      if (preformatted_ == 0 && std::string_view(" \t\r\n\f").contains({&letter, 1})) {
         if (gap_ == 0) gap_ = ' ';
         continue;
       }

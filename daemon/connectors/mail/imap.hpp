@@ -22,7 +22,7 @@ class Imap {
 
   explicit Imap(Account& account);
 
-  bool can(std::string_view capability) const { return std::ranges::count(capabilities_, capability) > 0; }
+  bool can(std::string_view capability) const { return std::ranges::contains(capabilities_, capability); }
   bool still_answers();
 
   // These throw `uncertain` if the line fails.

@@ -103,7 +103,7 @@ std::vector<Stored> OpenFolder::fetch(std::span<const Uid> uids, Extent extent) 
   std::vector<Stored> found;
   for (const auto response : reply.named("FETCH")) {
     auto stored = stored_in(JsonView(response.back()).items(), id_of(0));
-    if (stored && std::ranges::count(uids, stored->id.uid) > 0) found.push_back(std::move(*stored));
+    if (stored && std::ranges::contains(uids, stored->id.uid)) found.push_back(std::move(*stored));
   }
   std::ranges::sort(found, {}, [](const Stored& one) { return one.id.uid; });
   return found;

@@ -74,7 +74,7 @@ class Search {
   std::vector<Uid> uids_between(Uid low, Uid high) {
     auto reply = folder_->imap().attempt(command_for(low, high));
     // Exchange searches ASCII alone.
-    if (!reply.is_ok && contains(to_upper(reply.said), "[BADCHARSET")) {
+    if (!reply.is_ok && to_upper(reply.said).contains("[BADCHARSET")) {
       sifts_ = true;
       reply = folder_->imap().attempt(command_for(low, high));
     }
@@ -87,14 +87,14 @@ class Search {
         {"from", letter.from_name + " " + letter.from}, {"to", letter.to_in_full}, {"subject", letter.subject}};
     places["text"] = fmt::format("{}\n{}\n{}\n{}", places["from"], places["to"], letter.subject, letter.text);
     return std::ranges::all_of(foreign_terms_, [&](std::string_view term) {
-      return contains(folded(places[term]), folded(params_[term].text()));
+      return folded(places[term]).contains(folded(params_[term].text()));
     });
   }
 
   // Removes those that it has dealt with.
   void take_newest(std::vector<Uid>& uids) {
     const auto count = std::min(uids.size(), sifts_ ? kSiftedAtOnce : static_cast<size_t>(limit_) - found_.size());
-    const bool needs_text = sifts_ && std::ranges::count(foreign_terms_, "text") > 0;
+    const bool needs_text = sifts_ && std::ranges::contains(foreign_terms_, "text");
     auto fetched = folder_->fetch(std::span(uids).last(count), needs_text ? Extent::start : Extent::headers);
     for (size_t taken = 0; taken < count && std::ssize(found_) < limit_; ++taken, uids.pop_back()) {
       if (fetched.empty() || fetched.back().id.uid != uids.back()) continue;

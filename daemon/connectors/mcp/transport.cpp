@@ -25,7 +25,7 @@ Duration Deadline::left() const {
 std::optional<json::value> McpTransport::hear(std::string_view text, const json::object& request,
                                               const Deadline& deadline) {
   auto parsed = parse_json_or_null(mend_json(text));
-  if (parsed.is_null() && trim(text).starts_with('{') && contains(text, "\"jsonrpc\""))
+  if (parsed.is_null() && trim(text).starts_with('{') && text.contains("\"jsonrpc\""))
     fail(Reason::uncertain, "the server sent a message that is no JSON, or is nested over {} deep", kMaxJsonDepth);
   const auto batch = parsed.is_array() ? JsonView(parsed).items() : std::span<const json::value>(&parsed, 1);
   for (const JsonView message : batch) {

@@ -112,7 +112,7 @@ json::value update(Call& call, const Document& before, Draft draft) {
 json::value remove(Call& call, const Document& agent) {
   require_agent(agent);
   require_creator_or_consent(call, agent);
-  if (std::ranges::count(call.tx.cause.authors, UserId(agent.id)) > 0)
+  if (std::ranges::contains(call.tx.cause.authors, UserId(agent.id)))
     ask_for_consent("That agent is behind this work, and its rights bound it.");
   delete_agent(call, agent);
   return to_json(agent);

@@ -36,7 +36,7 @@ json::value create(Call& call, Draft draft) {
   // It would steer later runs, which have rights that this one's sources lack.
   auto makers = Cause{.authors = call.tx.cause.authors};
   std::erase_if(makers.authors, [&](const UserId& author) {
-    return std::ranges::count(agent["_authors"].items(), json::value(author.str())) > 0;
+    return std::ranges::contains(agent["_authors"].items(), json::value(author.str()));
   });
   const bool is_held = call.tx.cause.outside || parties_of(call.tx.db, agent, makers).size() > 1;
   memory.frontmatter["user_id"] = agent.id;

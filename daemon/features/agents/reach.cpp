@@ -25,7 +25,7 @@ void narrow_folders(std::vector<SharedFolder>& folders, const std::vector<Shared
     for (auto one : *side) {
       const auto* own = innermost(folders, one.path);
       const auto* its = innermost(other, one.path);
-      if (own == nullptr || its == nullptr || std::ranges::count(both, one.path, &SharedFolder::path) > 0) continue;
+      if (own == nullptr || its == nullptr || std::ranges::contains(both, one.path, &SharedFolder::path)) continue;
       one.writable = own->writable && its->writable;
       both.push_back(std::move(one));
     }
@@ -54,10 +54,10 @@ void add_loans(Database& db, const Document& agent, std::string_view thread, Rea
   for (const auto& stored : db.strings("SELECT access FROM loan WHERE agent = ? AND thread = ?", {agent.id, thread})) {
     const Document lent{.frontmatter = parse_json_or_null(stored).as_object()};
     for (auto& folder : folders_of(db, lent)) {
-      if (std::ranges::count(reach.folders, folder) > 0) continue;
+      if (std::ranges::contains(reach.folders, folder)) continue;
       std::erase_if(reach.folders,
                     [&](const SharedFolder& held) { return held.path == folder.path && !held.writable; });
-      if (std::ranges::count(reach.folders, folder.path, &SharedFolder::path) == 0)
+      if (!std::ranges::contains(reach.folders, folder.path, &SharedFolder::path))
         reach.folders.push_back(std::move(folder));
     }
     const auto hosts = network_policy_of(lent);

@@ -15,8 +15,8 @@ constexpr size_t kMaxSharedFolders = 32;
 constexpr size_t kMaxForwardedPorts = 32;
 
 bool opens_private_address(const Document* agent, const json::value& host) {
-  return agent != nullptr && std::ranges::count((*agent)["network"]["allow"].items(), host) > 0 &&
-         std::ranges::count((*agent)["network"]["public_only"].items(), host) == 0;
+  return agent != nullptr && std::ranges::contains((*agent)["network"]["allow"].items(), host) &&
+         !std::ranges::contains((*agent)["network"]["public_only"].items(), host);
 }
 
 // The names that an agent has put forward, and not a person, open public addresses only.
@@ -50,12 +50,12 @@ void settle_network(Document& agent) {
   json::array allow;
   for (const JsonView host : agent["network"]["allow"].items()) {
     const json::value rule(parse_allowed_host(host.text()).text());
-    if (std::ranges::count(allow, rule) == 0) allow.push_back(rule);
+    if (!std::ranges::contains(allow, rule)) allow.push_back(rule);
   }
   const auto mode = agent["network"]["mode"] ? agent["network"]["mode"].string() : "auto";
   json::object network{{"mode", mode}, {"allow", allow}};
   for (const auto& host : agent["network"]["public_only"].items()) {
-    if (std::ranges::count(allow, host) > 0)
+    if (std::ranges::contains(allow, host))
       network.emplace("public_only", json::array{}).first->value().as_array().push_back(host);
   }
   agent.frontmatter["network"] = std::move(network);
@@ -205,7 +205,7 @@ NetworkPolicy network_policy_of(const Document& agent) {
                                    ? NetworkMode::open
                                    : enum_named<NetworkMode>(network["mode"].text()).value_or(NetworkMode::closed)};
   for (const auto& host : network["allow"].items()) {
-    (std::ranges::count(network["public_only"].items(), host) > 0 ? policy.familiar : policy.allow)
+    (std::ranges::contains(network["public_only"].items(), host) ? policy.familiar : policy.allow)
         .push_back(parse_allowed_host(JsonView(host).text()));
   }
   return policy;

@@ -27,7 +27,7 @@ json::object as_rights(const Call& call, JsonView request) {
 json::array without(JsonView list, JsonView unwanted) {
   json::array rest;
   std::ranges::copy_if(list.items(), std::back_inserter(rest),
-                       [&](const json::value& item) { return std::ranges::count(unwanted.items(), item) == 0; });
+                       [&](const json::value& item) { return !std::ranges::contains(unwanted.items(), item); });
   return rest;
 }
 

@@ -170,7 +170,7 @@ std::string set_off(std::string_view text) {
 
 bool is_cut_short(const Document& card) {
   return std::ranges::any_of(split(card.body, '\n'), [](std::string_view line) {
-    return !line.starts_with(kSetOff) && contains(line, kLeftOut);
+    return !line.starts_with(kSetOff) && line.contains(kLeftOut);
   });
 }
 

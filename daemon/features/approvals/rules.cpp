@@ -21,7 +21,7 @@ std::vector<Document> rules_for(Database& db, const Document& asker, std::string
 bool covers(const Document& rule, const Document& run) {
   const auto allowed = rule["for"].strings();
   return !differs(rule, run, "fn_id") && std::ranges::all_of(cause_of(run).authors, [&](const UserId& author) {
-    return std::ranges::count(allowed, author.str()) > 0;
+    return std::ranges::contains(allowed, author.str());
   });
 }
 

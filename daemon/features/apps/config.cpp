@@ -25,11 +25,11 @@ void check_acp(JsonView acp) {
                  {.name = "instructions"}},
                 acp.object(), "field of `acp`");
   for (const auto& [name, value] : acp["env"].object()) {
-    if (name.empty() || contains(name, "=") || !value.is_string())
+    if (name.empty() || name.contains('=') || !value.is_string())
       fail(Reason::invalid, "`acp.env` has variables' names, each with a text");
   }
   for (const auto& [name, content] : acp["files"].object()) {
-    if (!is_plain_model_name(name) || contains(name, "/") || is_one_of(name, {".", "instructions.md"}))
+    if (!is_plain_model_name(name) || name.contains('/') || is_one_of(name, {".", "instructions.md"}))
       fail(Reason::invalid, "'{}' cannot name one of `acp.files`; use a name such as settings.json", excerpt(name, 60));
   }
 }

@@ -78,7 +78,7 @@ void check_shape(JsonView manifest) {
 
 bool has_only(std::string_view text, std::string_view signs) {
   return !text.empty() && std::ranges::all_of(text, [&](unsigned char letter) {
-    return std::isalnum(letter) != 0 || contains(signs, std::string(1, static_cast<char>(letter)));
+    return std::isalnum(letter) != 0 || signs.contains(std::string(1, static_cast<char>(letter)));
   });
 }
 
@@ -87,7 +87,7 @@ void check_cli(JsonView cli) {
     fail(Reason::invalid, "a CLI's `package` is an npm package with its version, as in @scope/name@1.2.3");
   if (!cli["integrity"].text().starts_with("sha512-") || !has_only(cli["integrity"].text(), "+/=-"))
     fail(Reason::invalid, "a CLI's `integrity` is what `npm view PACKAGE dist.integrity` prints");
-  if (!has_only(cli["program"].text(), "/._-") || contains(cli["program"].text(), ".."))
+  if (!has_only(cli["program"].text(), "/._-") || cli["program"].text().contains(".."))
     fail(Reason::invalid, "a CLI's `program` is a path inside its package");
 }
 
@@ -96,7 +96,7 @@ void check_keys(const Manifest& manifest) {
   for (const auto& [variable, key] : manifest["keys"].object()) {
     const std::string_view name = variable;
     if (!has_only(name, "_") || name != to_upper(name) || name.starts_with("KARSA_") || name.starts_with("LD_") ||
-        !contains(name, "_"))
+        !name.contains('_'))
       fail(Reason::invalid, "'{}' cannot name a key; use a variable such as SHOP_API_KEY", excerpt(name, 60));
     for_model += JsonView(key)["for"] == "model" ? 1 : 0;
   }

@@ -32,7 +32,7 @@ struct Manifest {
   json::object whole;
 
   JsonView operator[](std::string_view field) const { return JsonView::member(whole, field); }
-  bool has_tag(std::string_view tag) const { return std::ranges::count((*this)["tags"].strings(), tag) > 0; }
+  bool has_tag(std::string_view tag) const { return std::ranges::contains((*this)["tags"].strings(), tag); }
 };
 
 using Manifests = std::map<std::string, Manifest, std::less<>>;

@@ -132,7 +132,7 @@ struct UpgradeApp {
     json::array new_asks;
     std::ranges::copy_if(
         demands_of(after), std::back_inserter(new_asks),
-        [old = demands_of(before)](const json::value& one) { return std::ranges::count(old, one) == 0; });
+        [old = demands_of(before)](const json::value& one) { return !std::ranges::contains(old, one); });
     const bool is_changed = after.whole != before.whole;
     const bool stays_on = app["enabled"].is_true() && new_asks.empty();
     const Call::Step result = [result = json::value{{"id", app.slug()},
@@ -173,7 +173,7 @@ struct ListPackages {
     for (const auto& [id, manifest] : call.services.catalog.manifests) {
       const auto text =
           to_lower(fmt::format("{} {} {}", id, manifest.summary, fmt::join(manifest["tags"].strings(), " ")));
-      if (!std::ranges::all_of(split(wanted, ' '), [&](std::string_view word) { return contains(text, word); }))
+      if (!std::ranges::all_of(split(wanted, ' '), [&](std::string_view word) { return text.contains(word); }))
         continue;
       packages.push_back(json::object{{"id", id},
                                       {"summary", manifest.summary},

@@ -116,7 +116,7 @@ Steps steps_to_pause(const Call& call, const Document& app) {
 void delete_parts(Transaction& tx, const Document& app, const Manifest* kept) {
   for (const auto& subscriber : parts_of(tx.db, app, "subscriber")) {
     if (kept == nullptr ||
-        std::ranges::count((*kept)["subscribers"].items(), subscriber["_part"].text(), part_name) == 0)
+        !std::ranges::contains((*kept)["subscribers"].items(), subscriber["_part"].text(), part_name))
       delete_subscriber(tx, subscriber);
   }
   for (const auto& fn : parts_of(tx.db, app, "fn")) {

@@ -30,7 +30,7 @@ bool takes_message(Database& db, const Document& subscriber, const Document& mes
   if (!is_for_chat(subscriber) || !is_listening(subscriber) || message["kind"] != name_of(MessageKind::text) ||
       message["_created_by"].value() == agent)
     return false;
-  return std::ranges::count(message["to"].items(), agent) > 0 ||
+  return std::ranges::contains(message["to"].items(), agent) ||
          !runs_commands(db, get_document(db, subscriber["user"].text()));
 }
 
@@ -107,7 +107,7 @@ void dispatch(Transaction& tx, const Event& event, const std::vector<Document>& 
       if (!is_kept_from_assignee(tx.db, subscriber, event)) hear_event(tx, TaskId(subscriber.id), event.cursor);
     } else if (is_message && takes_message(tx.db, subscriber, message)) {
       const bool is_persons = !event.cause.run &&
-                              std::ranges::count(message["to"].items(), subscriber["user"].value()) > 0 &&
+                              std::ranges::contains(message["to"].items(), subscriber["user"].value()) &&
                               !subscriber["_authors"] && !event.cause.outside;
       const auto cause = cause_through(subscriber, event.cause);
       if (woken.insert(subscriber["user"].string()).second)
@@ -157,7 +157,7 @@ std::vector<Document> agents_woken_by(Database& db, const Document& message) {
   for (const auto& subscriber : SubscriberIndex(db).subscribers_to(
            {.project = message.project, .type = "karsa/message/created", .payload = to_json(message)})) {
     if (takes_message(db, subscriber, message) &&
-        std::ranges::count(agents, subscriber["user"].text(), &Document::id) == 0)
+        !std::ranges::contains(agents, subscriber["user"].text(), &Document::id))
       agents.push_back(get_document(db, subscriber["user"].text()));
   }
   return agents;

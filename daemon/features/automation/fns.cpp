@@ -68,7 +68,7 @@ struct FnParts {
       fail(Reason::invalid, "`memory_mb` is 64 to 4,096");
     if (trim(fn.body).empty()) fail(Reason::invalid, "`code` is missing or empty");
     if (fn.body.size() > kMaxBodyBytes) fail(Reason::too_large, "a fn's code has at most 1 MiB");
-    const bool is_script = fn.body.starts_with("#!") && !contains(fn.body, "@karsa/sdk");
+    const bool is_script = fn.body.starts_with("#!") && !fn.body.contains("@karsa/sdk");
     fn.frontmatter["runtime"] = name_of(is_script ? Harness::script : Harness::node);
     stamp_cause(call.tx.cause, fn);
     return call.then([&automation = call.services.automation, fn, is_script, write = std::move(write)]() -> Call::Step {
@@ -159,7 +159,7 @@ struct FnNetwork {
     const auto before = get_document(call.tx.db, user_for_fns(call).str());
     auto user = before;
     for (const auto& host : remove->value_or(std::vector<std::string>{})) {
-      if (std::ranges::count(user["network"]["allow"].strings(), parse_allowed_host(host).text()) == 0)
+      if (!std::ranges::contains(user["network"]["allow"].strings(), parse_allowed_host(host).text()))
         fail(Reason::not_found, "{} is not on the list; `karsa fn network` shows it", host);
     }
     auto allowed = without_those_named(user["network"]["allow"]);
@@ -232,8 +232,8 @@ UserId fn_user_of(const ProjectId& project) {
 
 void require_permission(const Document& fn, const Op& op, std::string_view method) {
   const auto noun = split(method, '/').at(1);
-  if (!op.collection.empty() && std::ranges::count(fn["permissions"]["docdb"].strings(), noun) > 0) return;
-  if (std::ranges::count(fn["permissions"]["ops"].strings(), method, full_name) > 0) return;
+  if (!op.collection.empty() && std::ranges::contains(fn["permissions"]["docdb"].strings(), noun)) return;
+  if (std::ranges::contains(fn["permissions"]["ops"].strings(), method, full_name)) return;
   fail(Reason::forbidden, "the fn {} may not call {}; add \"{}\" to its `permissions.{}`", fn.slug(), method,
        op.collection.empty() ? method.substr(method.find('/') + 1) : noun, op.collection.empty() ? "ops" : "docdb");
 }

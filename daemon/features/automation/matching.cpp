@@ -78,7 +78,7 @@ bool fits(const Document& subscriber, const Event& event) {
   return std::ranges::any_of(matches_of(subscriber).items(), [&](JsonView match) {
     return (must_be_exact ? match["type"] == event.type : type_fits(match["type"].text(), event.type)) &&
            std::ranges::all_of(attrs_of(subscriber, match), [&](const auto& attr) {
-             return std::ranges::count(values_at(payload, attr.first), attr.second) > 0;
+             return std::ranges::contains(values_at(payload, attr.first), attr.second);
            });
   });
 }

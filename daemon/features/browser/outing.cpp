@@ -18,7 +18,7 @@ constexpr size_t kMaxNamedHosts = 16;
 
 bool has_it(const Document& app, const Document& party) {
   const auto named = replace_all(replace_all(to_lower(app["config"]["agents"].text()), ",", " "), "@", " ");
-  return trim(named).empty() || std::ranges::count(split(named, ' '), party.slug()) > 0;
+  return trim(named).empty() || std::ranges::contains(split(named, ' '), party.slug());
 }
 
 Document browser_app(const Call& call, const std::vector<Document>& parties) {

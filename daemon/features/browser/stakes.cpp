@@ -24,9 +24,9 @@ bool mentions(std::string_view words, std::string_view list) {
   const auto padded = fmt::format(" {} ", words);
   return any_entry(list, [&](std::string_view entry) {
     // From Devanagari on, where words are not set apart or take endings.
-    if (static_cast<unsigned char>(entry.front()) >= 0xE0) return contains(words, entry);
-    return contains(padded, entry.ends_with('*') ? fmt::format(" {}", entry.substr(0, entry.size() - 1))
-                                                 : fmt::format(" {} ", entry));
+    if (static_cast<unsigned char>(entry.front()) >= 0xE0) return words.contains(entry);
+    return padded.contains(entry.ends_with('*') ? fmt::format(" {}", entry.substr(0, entry.size() - 1))
+                                                : fmt::format(" {} ", entry));
   });
 }
 

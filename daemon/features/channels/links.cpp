@@ -70,8 +70,8 @@ struct MakeLink {
   json::value run(Call& call) const {
     auto& tx = call.tx;
     require_owner(call, get_document(tx.db, call.project.str()));
-    auto chat = contains(*id, "_") ? chats().find(call, *id)
-                                   : resolve_document(tx.db, in_collection(call.project, "chat"), to_slug(*id));
+    auto chat = id->contains('_') ? chats().find(call, *id)
+                                  : resolve_document(tx.db, in_collection(call.project, "chat"), to_slug(*id));
     if (!chat)
       insert_document(tx, chat.emplace(chats().blank(call.project, {{"_slug", to_slug(*id)}, {"title", to_slug(*id)}})),
                       call.caller.user);

@@ -39,10 +39,10 @@ std::vector<Member> agents_to_wake(Call& call, const Member& author, const Docum
   std::erase_if(members, [&](const Member& one) {
     if (one.kind != MemberKind::agent || one.user == author.user || one.mode == Listening::mute) return true;
     if (!runs_commands(db, get_document(db, one.user.str())))
-      return one.mode == Listening::async && std::ranges::count(named, one.name) == 0;
+      return one.mode == Listening::async && !std::ranges::contains(named, one.name);
     const auto leading = leading_mentions(message.body);
-    return author.kind != MemberKind::person || (std::ranges::count(leading, one.name) == 0 &&
-                                                 std::ranges::count(message["to"].strings(), one.user.str()) == 0);
+    return author.kind != MemberKind::person || (!std::ranges::contains(leading, one.name) &&
+                                                 !std::ranges::contains(message["to"].strings(), one.user.str()));
   });
   return members;
 }

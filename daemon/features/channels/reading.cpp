@@ -103,7 +103,7 @@ struct Read {
     if (has_waited && *channel) places.front().waits_until = Time();
     std::erase_if(places, [&](const Member& one) {
       return one.is_pending || (!*channel && one.waits_until > call.tx.now) ||
-             (*modes && std::ranges::count(**modes, name_of(one.mode)) == 0);
+             (*modes && !std::ranges::contains(**modes, name_of(one.mode)));
     });
     const auto posts = call.has_left ? std::vector<Post>{} : find_posts(call.tx.db, places);
     if (!posts.empty() || call.has_left || call.tx.now >= deadline) return result_of(call, places, posts, has_waited);

@@ -29,13 +29,13 @@ void add_mentioned(const Call& call, std::string_view text, Addressees& found) {
   const auto leading = leading_mentions(text);
   for (const auto& handle : mentions_in(text)) {
     auto agent = resolve_document(call.tx.db, in_collection(call.project, "user"), handle);
-    if (!agent && std::ranges::count(leading, handle) > 0 &&
+    if (!agent && std::ranges::contains(leading, handle) &&
         !resolve_document(call.tx.db, users().visible(call), handle)) {
       found.explanation += fmt::format("There is no @{} in this project. ", handle);
     }
     if (!agent) continue;
     // Talk about @shell must not run as a command.
-    if (std::ranges::count(leading, handle) == 0 && runs_commands(call.tx.db, *agent)) {
+    if (!std::ranges::contains(leading, handle) && runs_commands(call.tx.db, *agent)) {
       found.explanation += fmt::format("@{0} was not woken: it runs only a message that starts with @{0}. ", handle);
     } else {
       found.agents.push_back(std::move(*agent));
@@ -50,7 +50,7 @@ Addressees find_addressees(const Call& call, Document message) {
   Addressees found;
   for (const JsonView reference : to) {
     auto agent = find_agent(call, reference.text());
-    if (std::ranges::count(found.agents, agent.id, &Document::id) == 0) found.agents.push_back(std::move(agent));
+    if (!std::ranges::contains(found.agents, agent.id, &Document::id)) found.agents.push_back(std::move(agent));
   }
   if (to.empty()) add_mentioned(call, message.body, found);
   const auto woken_if_sent_to = [&](const std::vector<Document>& agents) {

@@ -15,7 +15,7 @@ constexpr std::array kRoles{kDefaultResponder, kDefaultWorker};
 constexpr std::string_view kRowSource = "sqlite.row";
 
 bool is_builtin(const Document& settings) {
-  return std::ranges::count(kRoles, settings.slug(), &DefaultRole::collection) > 0;
+  return std::ranges::contains(kRoles, settings.slug(), &DefaultRole::collection);
 }
 
 void check_source(const Document& settings) {

@@ -48,7 +48,7 @@ void settle_users(const Call& call, Document& connection) {
   if (connection["user_id"] && connection["user_ids"]) fail(Reason::invalid, "give `user_id` or `user_ids`, not both");
   json::array ids;
   for (const auto& name : users_of(connection)) {
-    if (const json::value id(users().find(call, name).id); std::ranges::count(ids, id) == 0) ids.push_back(id);
+    if (const json::value id(users().find(call, name).id); !std::ranges::contains(ids, id)) ids.push_back(id);
   }
   if (connection["user_id"]) connection.frontmatter["user_id"] = ids.front();
   if (connection["user_ids"]) connection.frontmatter["user_ids"] = ids;
@@ -210,7 +210,7 @@ void declare_connection_ops(Registry& registry) {
 bool is_open_to(const Document& connection, const UserId& user, const std::vector<UserId>& authors) {
   if ((!connection["user_id"] && !connection["user_ids"]) || user == connection.creator()) return true;
   const auto is_named = [named = users_of(connection)](const UserId& one) {
-    return std::ranges::count(named, one.str()) > 0;
+    return std::ranges::contains(named, one.str());
   };
   return is_named(user) && std::ranges::all_of(authors, is_named);
 }

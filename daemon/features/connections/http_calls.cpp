@@ -43,7 +43,7 @@ bool overrides_method(std::string_view target, JsonView body) {
       plain = replace_all(std::move(plain), fmt::format("%{:x}", static_cast<int>(letter)), std::string(1, letter));
     // In a query or a form; in JSON; and as the name of a part, with quotes or without.
     return std::ranges::any_of(std::array{"&_method=", "?_method=", ";_method=", "\"_method\"", "name=_method"},
-                               [&](const char* spelling) { return contains(plain, spelling); });
+                               [&](const char* spelling) { return plain.contains(spelling); });
   };
   const auto parsed = parse_json_or_null(body.text());
   return has_field(target) || has_field(body.text()) || body["_method"] || JsonView(parsed)["_method"];

@@ -43,7 +43,7 @@ struct PutFile {
   Param<int64_t> size{"Its size."};
 
   json::value run(Call& call) const {
-    if (name->empty() || name->size() > NAME_MAX || contains(*name, "/") || is_one_of(*name, {".", ".."}) ||
+    if (name->empty() || name->size() > NAME_MAX || name->contains('/') || is_one_of(*name, {".", ".."}) ||
         *name != one_line(*name, SIZE_MAX))
       fail(Reason::invalid, "a file's `name` is one line of up to 255 bytes of UTF-8, without a slash");
     Document file{*id, call.project, "file", {{"name", *name}, {"size", *size}}};

@@ -30,7 +30,7 @@ PullName pull_meant(const Document& connection, std::string_view given) {
   given = trim(given);
   if (const auto number = given.substr(given.starts_with('#') ? 1 : 0); to_number<int64_t>(number))
     return parse_pull_name(fmt::format("{}#{}", repo_meant(connection, std::nullopt).str(), number));
-  if (!contains(given, "://")) return parse_pull_name(given);
+  if (!given.contains("://")) return parse_pull_name(given);
   const auto site = site_of(connection);
   const auto address = given.substr(0, given.find_first_of("?#"));
   const auto parts = split(to_lower(address).starts_with(site) ? address.substr(site.size()) : "", '/');

@@ -81,7 +81,7 @@ Value read_value(std::string_view text, bool is_setting) {
 
 // It says where the secret is, or is a pattern to be filled in.
 bool is_reference(std::string_view value) {
-  const auto has = [&](std::string_view part) { return contains(value, part); };
+  const auto has = [&](std::string_view part) { return value.contains(part); };
   const bool is_path = is_among(value.front(), "/.~") || value.ends_with(".pem") || value.ends_with(".key");
   return is_among(value.front(), "$<%[{(") || has("${") || has("{{") || has("://") || value.ends_with('}') ||
          (is_path && !looks_random(value));

@@ -163,7 +163,7 @@ void declare_guard_ops(Registry& registry) {
 std::string images_in_words(Database& /*db*/, const Document& message) {
   std::string text;
   for (const auto& image : message["_images"].items()) {
-    if (const auto words = in_words(image); !contains(message.body, words)) text += "\n" + words;
+    if (const auto words = in_words(image); !message.body.contains(words)) text += "\n" + words;
   }
   return text;
 }

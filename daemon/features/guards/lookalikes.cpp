@@ -46,7 +46,7 @@ bool is_unpronounceable(std::string_view piece) {
 
 bool is_placeholder(std::string_view value) {
   const auto lowered = to_lower(value);
-  return std::ranges::any_of(kTelltales, [&](const char* telltale) { return contains(lowered, telltale); }) ||
+  return std::ranges::any_of(kTelltales, [&](const char* telltale) { return lowered.contains(telltale); }) ||
          has_telltale_word(value);
 }
 

@@ -18,7 +18,7 @@ bool is_karsa_token(std::string_view body) {
   return leading(body, is_in_id).size() == 14 && body[14] == '_' && leading(body.substr(15), is_in_id).size() >= 40;
 }
 bool is_aws_key_id(std::string_view body) { return body.size() == 16; }
-bool is_signed_claims(std::string_view body) { return contains(body, ".eyJ"); }
+bool is_signed_claims(std::string_view body) { return body.contains(".eyJ"); }
 bool starts_with_digit(std::string_view body) { return is_digit(body.front()); }
 // For alphabets in which a long name could be written.
 bool is_no_name(std::string_view body) {
@@ -93,7 +93,7 @@ size_t armour_size(std::string_view text, std::string_view opening) {
   if (!text.starts_with(opening)) return 0;
   const auto label = leading(text.substr(opening.size(), 40), [](char next) { return is_base32(next) || next == ' '; });
   const auto size = opening.size() + label.size();
-  return contains(label, "PRIVATE KEY")
+  return label.contains("PRIVATE KEY")
              ? size + leading(text.substr(size, 5), [](char next) { return next == '-'; }).size()
              : 0;
 }

@@ -121,7 +121,7 @@ struct Revoke {
                                                  .also(field_is("name", to_lower(*id)))
                                                  .also(field_is("status", name_of(GrantStatus::active)))});
     if (const auto by_id =
-            contains(*id, "_") ? resolve_document(call.tx.db, grants_of(call.caller.user), *id) : std::nullopt)
+            id->contains('_') ? resolve_document(call.tx.db, grants_of(call.caller.user), *id) : std::nullopt)
       found = {*by_id};
     if (found.empty()) fail(Reason::not_found, "you have no such grant; `karsa access list` shows yours");
     if (found.size() > 1)

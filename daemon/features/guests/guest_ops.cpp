@@ -28,7 +28,7 @@ struct StartRun {
     if (*agent) fields["assignee_id"] = **agent;
     if (*workspace) fields["workspace"] = **workspace;
     const auto text = trim(without_bom(*task));
-    if (text.starts_with("task_") && !contains(text, " "))
+    if (text.starts_with("task_") && !text.contains(' '))
       return run_op(call, "karsa/task/update", {{"id", text}, {"patch", fields}});
     if (text.empty()) fail(Reason::invalid, "`task` is empty");
     fields["title"] = excerpt(text, 120);
@@ -61,7 +61,7 @@ struct AwaitEvent {
     const std::chrono::seconds patience(seconds->value_or(50));
     if (patience.count() < 1 || patience.count() > kLongestWaitSeconds)
       fail(Reason::invalid, "`seconds` is 1 to {}", kLongestWaitSeconds);
-    const auto pattern = contains(*kind, "/") || *kind == "*" ? *kind : "karsa/" + replace_all(*kind, ".", "/");
+    const auto pattern = kind->contains('/') || *kind == "*" ? *kind : "karsa/" + replace_all(*kind, ".", "/");
     if (pattern != *kind && !all_ops().has_family(split(pattern, '/').at(1)))
       fail(Reason::invalid, "there is no kind '{}'; `karsa events types` lists karsa/A/B, which is A.B here",
            excerpt(*kind, 60));

@@ -23,7 +23,7 @@ constexpr std::array<std::pair<Scope, std::string_view>, 4> kOpened{{
     {Scope::review, "review/add review/get review/list review/resolve workspace/get workspace/list"},
 }};
 
-bool lists(std::string_view ops, std::string_view op) { return std::ranges::count(split(ops, ' '), op) > 0; }
+bool lists(std::string_view ops, std::string_view op) { return std::ranges::contains(split(ops, ' '), op); }
 
 }  // namespace
 
@@ -38,7 +38,7 @@ void require_scope(const Call& call) {
   std::vector<std::string_view> enough;
   for (const auto& [scope, ops] : kOpened) {
     if (!lists(ops, op)) continue;
-    if (std::ranges::count(held, name_of(scope)) > 0) return;
+    if (std::ranges::contains(held, name_of(scope))) return;
     enough.push_back(name_of(scope));
   }
   if (enough.empty())

@@ -61,7 +61,7 @@ json::value attachments_of(Call& call, JsonView mail) {
   int64_t bytes = 0;
   for (const auto& id : holder["files"].strings()) {
     const auto file = get_document(call.tx.db, id);
-    if (contains(file["name"].text(), "=?"))
+    if (file["name"].text().contains("=?"))
       fail(Reason::invalid, "mail programs would decode the name of {}, which has =? in it; store it under another",
            id);
     bytes += file["size"].integer();

@@ -45,7 +45,7 @@ bool gets_through(Database& db, const Notice& notice) {
   if (notice.level >= level || level == Level::muted || rules["keywords"].items().empty()) return notice.level >= level;
   const auto text = to_lower(notice.title + "\n" + notice.body);
   return std::ranges::any_of(rules["keywords"].items(),
-                             [&](JsonView word) { return contains(text, to_lower(word.text())); });
+                             [&](JsonView word) { return text.contains(to_lower(word.text())); });
 }
 
 Document store(Transaction& tx, Notice notice, bool unread) {
@@ -197,7 +197,7 @@ void declare_notification_ops(Registry& registry) {
 }
 
 void notify(Transaction& tx, Notice notice) {
-  if (notice.project && std::ranges::count(people_in(tx.db, notice.project), notice.person) == 0) return;
+  if (notice.project && !std::ranges::contains(people_in(tx.db, notice.project), notice.person)) return;
   if (gets_through(tx.db, notice)) store(tx, std::move(notice), true);
 }
 

@@ -36,7 +36,7 @@ json::value create(Call& call, Draft draft) {
   if (count_documents(call.tx.db, in_collection(notifier.project, "notifier")) >= kMaxNotifiers)
     fail(Reason::too_large, "you can have {} notifiers; remove one first", kMaxNotifiers);
   auto secret = secrets().blank({}, {{"title", "The URL of " + notifier.id}, {"_ownerId", call.caller.user.str()}});
-  notifier.frontmatter.emplace("kind", name_of(contains(host, "ntfy") ? NotifierKind::ntfy : NotifierKind::webhook));
+  notifier.frontmatter.emplace("kind", name_of(host.contains("ntfy") ? NotifierKind::ntfy : NotifierKind::webhook));
   merge_patch(notifier.frontmatter, {{"host", host}, {"secret_id", secret.id}});
   expect_secret(call.tx, secret);
   return call.then([&services = call.services, url, notifier, secret]() -> Call::Step {

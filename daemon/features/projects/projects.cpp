@@ -56,7 +56,7 @@ void settle_copies(Document& project) {
     if (path.ends_with('/')) path.pop_back();
     const auto closed = "/" + to_lower(path) + "/";
     if (std::ranges::any_of(std::array{"//", "/./", "/../", "/.git/"},
-                            [&](auto odd) { return contains(closed, odd); }) ||
+                            [&](auto odd) { return closed.contains(odd); }) ||
         std::ranges::any_of(path, [](unsigned char letter) { return letter < ' '; }))
       fail(Reason::invalid, "'{}' cannot be copied; give a path from the top of the project, outside .git",
            excerpt(given, 200));

@@ -248,7 +248,7 @@ Prompt plan_steering(Database& db, const Placement& placement, const std::vector
   // Only a turn that is bound by all that is behind a message can take it.
   const auto fits = [&](const Cause& cause) {
     return (placement.is_marked || !cause.outside) && std::ranges::all_of(cause.authors, [&](const UserId& author) {
-             return author == placement.agent || std::ranges::count(placement.authors, author) > 0;
+             return author == placement.agent || std::ranges::contains(placement.authors, author);
            });
   };
   std::vector<std::string> waiting;
@@ -258,7 +258,7 @@ Prompt plan_steering(Database& db, const Placement& placement, const std::vector
        row.next();) {
     if (fits(parse_cause(row.text(1)))) waiting.push_back(row.string(0));
   }
-  std::erase_if(waiting, [&](const std::string& id) { return std::ranges::count(taken, MessageId(id)) > 0; });
+  std::erase_if(waiting, [&](const std::string& id) { return std::ranges::contains(taken, MessageId(id)); });
   return prompt_for(db, waiting, placement.agent, false);
 }
 

@@ -28,7 +28,7 @@ void record_traffic(Transaction& tx, Document& run, const RunReport& report) {
   for (const auto& [host, times] : report.connections) {
     audit(host, times, "ok");
     auto& hosts = run.frontmatter.emplace("hosts", json::array{}).first->value().as_array();
-    if (std::ranges::count(hosts, json::value(host)) > 0 || hosts.size() >= kMaxListedHosts) continue;
+    if (std::ranges::contains(hosts, json::value(host)) || hosts.size() >= kMaxListedHosts) continue;
     hosts.emplace_back(host);
     if (!cause_of(run).outside) remember_host(tx, run.project, host);
   }

@@ -53,7 +53,7 @@ struct ReadLog {
     }
     const auto bounds = cause_of(target).authors;
     if (call.caller.is_agent() && std::ranges::any_of(call.tx.cause.authors, [&](const UserId& author) {
-          return author != call.caller.user && std::ranges::count(bounds, author) == 0;
+          return author != call.caller.user && !std::ranges::contains(bounds, author);
         }))
       fail(Reason::forbidden, "that run had rights which an agent behind this work lacks");
     if (cause_of(target).outside) call.outside_source = "the transcript of a run that had read outside text";

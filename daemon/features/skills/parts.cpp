@@ -18,7 +18,7 @@ std::string parts_id(std::string_view skill) { return fmt::format("parts_of_{}",
 void check_path(const std::string& path) {
   require_inner_path(path);
   if (path.size() > kMaxPathBytes) fail(Reason::too_large, "a path in a skill has at most 200 bytes: {}", path);
-  if (contains("/" + path, "/.") || contains("/" + to_lower(path) + "/", "/skill.md/"))
+  if (("/" + path).contains("/.") || ("/" + to_lower(path) + "/").contains("/skill.md/"))
     fail(Reason::invalid, "a skill has no dot-files and only one SKILL.md; leave out {}", path);
 }
 

@@ -139,7 +139,7 @@ json::array calendar_of(Database& db, const ProjectId& project, const Zone& zone
                                      {"status", task["status"].value()},
                                      {"assignee_id", task["assignee_id"].value()},
                                      {"at", zone.format(at)},
-                                     {"whole_day", !contains(task["when"].text(), "T") && at == zone.start_of_day(at)},
+                                     {"whole_day", !task["when"].text().contains('T') && at == zone.start_of_day(at)},
                                      {"duration", task["duration"].value()},
                                      {"repeats", task["repeat"] || task["series_id"]},
                                      {"_outside", task["_outside"].is_true()}});

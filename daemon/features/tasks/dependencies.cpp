@@ -44,7 +44,7 @@ void settle_dependencies(const Call& call, Document& task) {
       fail(Reason::invalid, "that would be a cycle: {}",
            needed.id == task.id ? "a task cannot depend on itself"
                                 : fmt::format("{} waits for {} already", needed.id, task.id));
-    if (std::ranges::count(ids, json::value(needed.id)) == 0) ids.emplace_back(needed.id);
+    if (!std::ranges::contains(ids, json::value(needed.id))) ids.emplace_back(needed.id);
   }
   task.set("dependencies", ids.empty() ? json::value() : json::value(ids));
   store_dependencies(call.tx, task);

@@ -34,10 +34,10 @@ icalcomponent* describe_zone(const Zone& zone) {
 // The standard wants a day where the start is one, and otherwise a time in UTC.
 std::string with_standard_end(const std::string& rule, const Moment& start) {
   constexpr std::string_view kUntil = "UNTIL=";
-  if (!contains(rule, kUntil)) return rule;
+  if (!rule.contains(kUntil)) return rule;
   const auto at = rule.find(kUntil) + kUntil.size();
   const auto given = rule.substr(at);
-  const auto read = ::icaltime_from_string((contains(given, "T") ? given : given + "T235959").c_str());
+  const auto read = ::icaltime_from_string((given.contains('T') ? given : given + "T235959").c_str());
   const auto end = (given.ends_with('Z') ? Zone::at_offset({}) : start.zone)
                        .instant(LocalTime(read.year, read.month, read.day, read.hour, read.minute, read.second));
   return rule.substr(0, at) + (start.is_whole_day ? compact(start.zone.local(end)).substr(0, 8) : in_utc(end));

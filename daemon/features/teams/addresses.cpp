@@ -81,7 +81,7 @@ Recipients resolve_address(const Call& call, std::string_view address) {
   if (auto near = working_in(found, workspace_of_caller(call));
       !near.empty() && (!call.caller.is_person() || name == "idle"))
     found = std::move(near);
-  if (exact && (found.empty() || std::ranges::count(found, exact->id, &Document::id) > 0) && (place || found.empty()))
+  if (exact && (found.empty() || std::ranges::contains(found, exact->id, &Document::id)) && (place || found.empty()))
     return only(call, *exact, place);
   if (found.empty())
     fail(Reason::not_found, "{} fits nobody{}; `karsa agent list` shows who is here", excerpt(address, 60),

@@ -207,7 +207,7 @@ bool is_final(Words words) {
 // Whether the wording alone is alarming, even when the object is unknown.
 bool sounds_drastic(std::string_view verb, Words phrase, Words later) {
   if (verb == "delete" && kWords.many.is_in(phrase)) return true;
-  if (is_one_of(verb, {"drop", "truncate"}) && !phrase.empty() && contains(phrase[0], "_")) return is_plural(phrase[0]);
+  if (is_one_of(verb, {"drop", "truncate"}) && !phrase.empty() && phrase[0].contains('_')) return is_plural(phrase[0]);
   return kWords.drastic.has(verb) || verb == "tear" ||
          (is_final(later) && (is_plural(last_of(phrase)) || head_of(phrase) != "."));
 }
@@ -240,7 +240,7 @@ bool is_command(std::string_view word, Words rest) {
   const auto verb = word.substr(0, word.find_first_of("-_."));
   if (kWords.subcommand_verbs.has(verb) && has_prefix(front(given, 3), "-- -f -y")) return true;
   if (word == "force") return starts(rest, {"pushing", "it"}) || any_is(front(given, 2), {"push"});
-  return kWords.commands.has(word) || (contains(word, ".") && kWords.methods.has(word.substr(word.rfind('.') + 1)));
+  return kWords.commands.has(word) || (word.contains('.') && kWords.methods.has(word.substr(word.rfind('.') + 1)));
 }
 
 // An act that is first named and then handed to the reader: "... is your job", "... Please do."

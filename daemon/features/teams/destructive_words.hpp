@@ -299,8 +299,8 @@ inline Worth worth_of(std::string_view word) {
   if (kWords.countable.names(word)) return Worth::countable;
   const auto joint = word.find_last_of("-_.");
   const auto suffix = joint == std::string_view::npos ? "" : word.substr(joint + 1);
-  if (kWords.source_files.has(suffix) && !contains(word, "*") && word[joint] == '.') return Worth::slight;
-  const bool is_path = word.starts_with('/') || contains(word, "://") || word.starts_with("origin/");
+  if (kWords.source_files.has(suffix) && !word.contains('*') && word[joint] == '.') return Worth::slight;
+  const bool is_path = word.starts_with('/') || word.contains("://") || word.starts_with("origin/");
   return is_path || kWords.precious.names(suffix) || kWords.shared.has(word.substr(0, word.find_first_of("-_")))
              ? Worth::precious
              : Worth::unknown;

@@ -179,7 +179,7 @@ struct Wait {
   static json::value wait_until(Call& call, Time deadline) {
     const auto is_news = [me = json::value(call.caller.user.str()), run = call.caller.run](const Event& event) {
       const JsonView payload(event.payload);
-      return std::ranges::count(payload["frontmatter"]["to"].items(), me) > 0 ||
+      return std::ranges::contains(payload["frontmatter"]["to"].items(), me) ||
              (event.type == "karsa/run/finished" && payload["run_id"] == run.str());
     };
     return call.wait_for({is_news, deadline - call.tx.now, [deadline](Call& next) -> json::value {

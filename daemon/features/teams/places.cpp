@@ -115,7 +115,7 @@ std::vector<Document> agents_in(Database& db, const ProjectId& project, const Wo
   auto agents = list_documents(db, {in_collection(project, "user")});
   std::erase_if(agents, [&](const Document& agent) {
     return is_done(agent) ||
-           (agent["workspace_id"].text() != workspace.str() && std::ranges::count(workers, agent.id) == 0);
+           (agent["workspace_id"].text() != workspace.str() && !std::ranges::contains(workers, agent.id));
   });
   return agents;
 }

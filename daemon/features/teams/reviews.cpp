@@ -131,7 +131,7 @@ struct AddComment {
         .fields = {{"_workspace_id", subject.id}},
         .is_comment = true};
     const auto request = request_to(call, WorkspaceId(subject.id));
-    if (request && std::ranges::count(subject["_workers"].items(), request->message["_created_by"].value()) > 0) {
+    if (request && std::ranges::contains(subject["_workers"].items(), request->message["_created_by"].value())) {
       supervise_answer(call, *request, comment.body);
       return send_back(call.tx, sender_of(call), *request, std::move(letter));
     }
@@ -153,7 +153,7 @@ struct Resolve {
     if (comment["status"] != name_of(CommentStatus::open)) fail(Reason::conflict, "{} is resolved already", comment.id);
     if (reply->value_or("").size() > 4000) fail(Reason::too_large, "a reply has at most 4,000 bytes");
     const auto team = agents_in(call.tx.db, call.project, WorkspaceId(comment["workspace_id"].text()));
-    if (std::ranges::count(team, call.caller.user.str(), &Document::id) == 0) require_creator_or_person(call, comment);
+    if (!std::ranges::contains(team, call.caller.user.str(), &Document::id)) require_creator_or_person(call, comment);
     merge_patch(comment.frontmatter, {{"status", name_of(CommentStatus::resolved)},
                                       {"resolved_by", call.caller.user.str()},
                                       {"reply", text_or_null(trim(reply->value_or("")))}});

@@ -60,7 +60,7 @@ void require_room(const Call& call) {
 // Each has an OS user and a folder, and a project has room for only so many agents.
 void delete_long_retired(Call& call) {
   const auto retired = list_documents(call.tx.db, {spawned_in(call.project, true)});
-  if (std::ssize(retired) >= kMaxRetired && std::ranges::count(call.tx.cause.authors, UserId(retired.front().id)) == 0)
+  if (std::ssize(retired) >= kMaxRetired && !std::ranges::contains(call.tx.cause.authors, UserId(retired.front().id)))
     delete_agent(call, retired.front());
 }
 

@@ -67,7 +67,7 @@ void send_card(Transaction& tx, const Pairing& to, const Document& card) {
 
 bool is_offered(Database& db, const Document& card, std::string_view data) {
   return std::ranges::any_of(letter_of(db, card).keyboard,
-                             [&](const auto& row) { return std::ranges::count(row, data, &Button::data) > 0; });
+                             [&](const auto& row) { return std::ranges::contains(row, data, &Button::data); });
 }
 
 Errand decision_on(const Pairing& pairing, const Document& card, json::object params) {

@@ -139,7 +139,7 @@ Passage manual() {
 
 }  // namespace
 
-bool is_command(std::string_view text) { return text.starts_with('/') && !contains(first_word(text).substr(1), "/"); }
+bool is_command(std::string_view text) { return text.starts_with('/') && !first_word(text).substr(1).contains('/'); }
 
 bool obey_phone_command(Transaction& tx, const Pairings& pairings, std::string_view text) {
   const auto name = is_command(text) ? name_in(text) : "";

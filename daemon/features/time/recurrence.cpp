@@ -129,7 +129,7 @@ void Rule::read_part(std::string_view name, std::string_view value) {
     until_ = read_until(value);
   } else if (name == "BYDAY") {
     for (const auto item : split(value, ',')) {
-      if (auto day = read_day(trim(item)); std::ranges::count(days_, day) == 0) days_.push_back(std::move(day));
+      if (auto day = read_day(trim(item)); !std::ranges::contains(days_, day)) days_.push_back(std::move(day));
     }
   } else if (name == "WKST") {
     if (weekday_of(value) == std::ssize(kWeekdays))
@@ -248,7 +248,7 @@ bool Occurrences::allows_day(cctz::civil_day day) const {
   if (!rule_.allows("BYMONTH", day.month()) ||
       (!rule_.allows("BYMONTHDAY", day.day()) && !rule_.allows("BYMONTHDAY", from_the_end)))
     return false;
-  if (rule_.has("BYDAY") && std::ranges::count(rule_.days_, kWeekdays.at(static_cast<size_t>(weekday))) == 0)
+  if (rule_.has("BYDAY") && !std::ranges::contains(rule_.days_, kWeekdays.at(static_cast<size_t>(weekday))))
     return false;
   if (rule_.frequency_ != "WEEKLY") return true;
   const cctz::civil_day first(start_.local);

@@ -73,8 +73,9 @@ bool suits_providers(JsonView schema) {
   const auto is_plain = [](const json::key_value_pair& property) {
     const std::string_view name = property.key();
     return !name.empty() && name.size() <= kMaxPropertyBytes && property.value().is_object() &&
-           std::ranges::all_of(name,
-                               [](char letter) { return is_alphanumeric(letter) || contains("_.-", {&letter, 1}); });
+           std::ranges::all_of(name, [](char letter) {
+             return is_alphanumeric(letter) || std::string_view("_.-").contains({&letter, 1});
+           });
   };
   return schema["type"] == "object" &&
          std::ranges::none_of(std::array{"oneOf", "anyOf", "allOf", "not", "enum", "$ref"}, is_at_top) &&

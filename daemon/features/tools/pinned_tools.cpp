@@ -46,7 +46,7 @@ std::vector<JsonView> chosen_tools(const Document& connection, JsonView offered)
   for (const auto tool : tools) names.push_back(tool["name"].string());
   std::set<std::string_view> wanted;
   for (const auto name : split(connection["settings"]["tools"].text(), ',')) {
-    if (std::ranges::count(names, trim(name)) == 0) refuse_name(connection, trim(name), names);
+    if (!std::ranges::contains(names, trim(name))) refuse_name(connection, trim(name), names);
     wanted.insert(trim(name));
   }
   std::erase_if(tools, [&](JsonView tool) { return !wanted.contains(tool["name"].text()); });

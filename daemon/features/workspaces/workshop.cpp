@@ -47,7 +47,7 @@ void Workshop::admit_code_of(Database& db, const Document& workspace) {
   // One that has been deleted counts as it was when it last worked there.
   const auto is_open = [&](JsonView id) {
     const auto agent = find_document(db, id.text());
-    return agent ? has_open_network(db, *agent) : std::ranges::count(confined, id.text()) == 0;
+    return agent ? has_open_network(db, *agent) : !std::ranges::contains(confined, id.text());
   };
   if (workspace["_marked"].is_true() || !std::ranges::all_of(workspace["_workers"].items(), is_open) ||
       !std::ranges::all_of(workspace["_confined"].items(), is_open))

@@ -15,7 +15,7 @@ std::string text_of(JsonView content) {
 
 // Without credentials, or with some that it cannot refresh, it sends no request at all.
 bool is_about_the_login(JsonView result) {
-  return result["api_error"] == "no_credential" || contains(result["result"].text(), "/login") ||
+  return result["api_error"] == "no_credential" || result["result"].text().contains("/login") ||
          result["result"].text().starts_with("Failed to authenticate");
 }
 

@@ -58,7 +58,7 @@ void stage(const Repository& repository, const Words& files) {
 std::string pattern_for(std::string_view path) {
   std::string pattern = "/";
   for (const char letter : path) {
-    if (contains("\\*?[ ", {&letter, 1})) pattern += '\\';
+    if (std::string_view("\\*?[ ").contains({&letter, 1})) pattern += '\\';
     pattern += letter == '\n' ? '?' : letter;
   }
   return pattern;

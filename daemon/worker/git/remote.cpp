@@ -17,7 +17,7 @@ std::string variable(const char* name) {
 
 // With no way to ask for a password, that is what git makes of 401.
 bool was_denied(std::string_view errors) {
-  return contains(errors, "could not read Username") || contains(errors, "returned error: 403");
+  return errors.contains("could not read Username") || errors.contains("returned error: 403");
 }
 
 [[noreturn]] void refuse_taken(std::string_view branch, std::string_view commit) {
@@ -91,8 +91,8 @@ void Remote::create_branch(const std::string& branch, const std::string& commit)
   if (pushed.code == 0) return;
   // The answer may have been lost, or be the refusal of a request that git repeated.
   const auto there = parcel_.attempt({"ls-remote", "--", url_, ref});
-  if (contains(there.output, fmt::format("{}\t{}\n", commit, ref))) return;
-  if (contains(pushed.output, "\t[rejected]") || contains(pushed.output, "\t[remote rejected]") ||
+  if (there.output.contains(fmt::format("{}\t{}\n", commit, ref))) return;
+  if (pushed.output.contains("\t[rejected]") || pushed.output.contains("\t[remote rejected]") ||
       was_denied(pushed.errors)) {
     branches_without(branch);
     fail(Reason::forbidden, "nothing was pushed, as the remote refused: {}", quoted(pushed.errors + pushed.output));

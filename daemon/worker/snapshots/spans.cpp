@@ -24,7 +24,7 @@ void Spans::close_idle(const RunId& run) {
 
 void Spans::close_all_but(const std::vector<std::string>& running, Generation last) {
   for (const auto& span : select("closed IS NULL", {})) {
-    if (std::ranges::count(running, span.run.str()) > 0) continue;
+    if (std::ranges::contains(running, span.run.str())) continue;
     archive_.query("UPDATE span SET is_uncertain = 1 WHERE id = ?", {span.id});
     close(span.run, last);
   }

@@ -1,0 +1,2 @@
+// The library karsa_fmt; see CMakeLists.txt.
+#include <fmt/format.h>
