@@ -13,7 +13,8 @@ bool is_below(std::string_view path, std::string_view parent) {
   return path.size() > parent.size() + 1 && path.starts_with(parent) && path[parent.size()] == '/';
 }
 bool is_within(std::string_view path, std::string_view parent) { return path == parent || is_below(path, parent); }
-bool is_within_any(std::string_view path, const std::vector<std::string>& parents) {
+template <class Parents = std::initializer_list<std::string_view>>
+bool is_within_any(std::string_view path, const Parents& parents) {
   return std::ranges::any_of(parents, [&](const auto& parent) { return is_within(path, parent); });
 }
 

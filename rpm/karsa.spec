@@ -37,10 +37,12 @@ Source0:        karsa-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  boost-devel >= 1.81
+BuildRequires:  boost-static
 BuildRequires:  cctz-devel
 BuildRequires:  cli11-devel
-BuildRequires:  cmake >= 3.25
-BuildRequires:  gcc-c++ >= 12
+BuildRequires:  cmake >= 4.4
+BuildRequires:  gcc-c++ >= 16
+BuildRequires:  libstdc++-static
 BuildRequires:  ninja-build
 BuildRequires:  pkgconfig(fmt)
 BuildRequires:  pkgconfig(gmime-3.0)
@@ -67,7 +69,6 @@ Requires:       git-core >= 2.38
 Requires:       gnome-keyring
 Requires:       gzip
 # By path, because the package that has it is named differently from one release to the next.
-Requires:       /usr/bin/npm
 Requires:       /usr/bin/esbuild
 Requires:       /usr/bin/exiftool
 Requires:       shadow-utils
@@ -78,6 +79,8 @@ Requires(post): shadow-utils
 Requires(preun): shadow-utils
 Recommends:     /usr/bin/curl
 Recommends:     gh
+# It is needed, but dnf cannot see one from nodejs.org.
+Recommends:     nodejs(engine) >= 26
 Recommends:     ripgrep
 Suggests:       chromium
 Suggests:       openssh-clients

@@ -93,10 +93,19 @@ std::vector<Finding> LocalDoctor::check_machine() {
     keyring_.erase(SecretId(new_id("secret")));  // no such item, but it has to be unlocked to say so
     return {Verdict::ok, "unlocked"};
   };
+  const auto node = [&]() -> Result {
+    return {Verdict::ok, std::string(trim(run_job(context_, {.purpose = "run Node.js",
+                                                             .command = {"sh", "/karsa/share/jobs/need-node.sh"},
+                                                             .judges_input = true})))};
+  };
   const std::vector<std::pair<std::string, std::function<Result()>>> checks{
-      {"kernel", check_kernel}, {"disk", [&] { return check_disk(layout_.state); }},
-      {"helper", sandbox},      {"limits", [&] { return check_limits(context_); }},
-      {"keyring", keyring},     {"database", [&] { return check_database(layout_.database()); }}};
+      {"kernel", check_kernel},
+      {"disk", [&] { return check_disk(layout_.state); }},
+      {"helper", sandbox},
+      {"limits", [&] { return check_limits(context_); }},
+      {"node", node},
+      {"keyring", keyring},
+      {"database", [&] { return check_database(layout_.database()); }}};
   std::vector<Finding> findings;
   for (const auto& [name, try_it] : checks) {
     try {

@@ -1,7 +1,8 @@
 # A project of its own, built by clang with libFuzzer. It compiles only what the targets reach.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(karsa-fuzz LANGUAGES CXX)
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(root ${PROJECT_SOURCE_DIR}/../..)
 
 find_package(Boost 1.81 REQUIRED COMPONENTS json url)
@@ -20,8 +21,5 @@ target_compile_definitions(karsa-fuzz PRIVATE KARSA_VERSION="0" _GLIBCXX_ASSERTI
 target_precompile_headers(karsa-fuzz PRIVATE <algorithm> <filesystem> <functional> <map> <boost/json.hpp> <fmt/format.h>)
 target_compile_options(karsa-fuzz PRIVATE -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined
   -fno-sanitize-recover=all -ffunction-sections -fdata-sections -fsanitize-address-globals-dead-stripping)
-# clang 14 cannot apply this check to a coroutine.
-file(GLOB with_coroutines proxy_request.cpp ${root}/daemon/net/*.cpp)
-set_source_files_properties(${with_coroutines} PROPERTIES COMPILE_OPTIONS -fno-sanitize=function)
 target_link_options(karsa-fuzz PRIVATE -fsanitize=fuzzer,address,undefined -fuse-ld=lld LINKER:--gc-sections)
 target_link_libraries(karsa-fuzz PRIVATE Boost::json Boost::url PkgConfig::libraries)

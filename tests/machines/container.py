@@ -12,7 +12,7 @@ from pathlib import Path
 from karsa import wait_until
 from registry import CACHE
 
-BASE = ["systemd", "systemd-sysv", "dbus", "sudo", "passwd", "procps"]
+BASE = ["systemd", "systemd-sysv", "dbus", "sudo", "passwd", "procps", "libatomic1"]
 
 
 def mirror():
@@ -21,9 +21,32 @@ def mirror():
     return subprocess.check_output(listing, text=True).split()[0]
 
 
+def output_of(*words):
+    return subprocess.check_output(words, text=True).strip()
+
+
+def add_node(root):
+    """This machine's, where an archive from nodejs.org puts it. Debian has none that is new enough."""
+    npm = Path(shutil.which("npm")).resolve().parents[1]
+    shutil.copytree(npm, root / "usr/local/lib/node_modules/npm", symlinks=True)
+    shutil.copy(shutil.which("node"), root / "usr/local/bin")
+    (root / "usr/local/bin/npm").symlink_to("../lib/node_modules/npm/bin/npm-cli.js")
+
+
+def builder(release, packages, options=(), **settings):
+    """A container that has this machine's GCC and CMake, which must lie in folders of their own, as under /opt."""
+    gcc = Path(output_of("c++", "-print-libgcc-file-name")).resolve().parents[4]
+    cmake = Path(shutil.which("cmake")).resolve().parents[1]
+    binds = [f"--bind-ro={folder}" for folder in (gcc, cmake)]
+    machine = Container(image(release, packages), network=True, options=[*binds, *options], **settings)
+    for program in ("c++", "cc", "g++", "gcc", "cmake"):
+        shutil.copy(shutil.which(program), machine.root / "usr/local/bin", follow_symlinks=False)
+    return machine
+
+
 def image(release, packages=()):
     names = ",".join(sorted({*BASE, *packages}))
-    root = CACHE / f"{release}-{hashlib.sha256(names.encode()).hexdigest()[:8]}"
+    root = CACHE / f"{release}-{hashlib.sha256((names + output_of('node', '--version')).encode()).hexdigest()[:8]}"
     if not root.exists():
         draft = root.with_suffix(".draft")
         shutil.rmtree(draft, ignore_errors=True)
@@ -42,6 +65,7 @@ def image(release, packages=()):
         )
         (draft / "etc/hostname").write_text("machine\n")
         (draft / "etc/hosts").write_text("127.0.0.1 localhost machine\n")
+        add_node(draft)
         draft.rename(root)
     return root
 

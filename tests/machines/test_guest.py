@@ -39,9 +39,11 @@ def files_for(packages):
 def install(guest):
     guest.sh("dpkg --install /opt/packages/karsa_*.deb")
     guest.sh("dpkg --install /opt/packages/karsa-selinux_*.deb")
-    guest.sh(f"""setsid python3 /opt/source/tests/support/services.py {KEY} &> /dev/null &
+    guest.sh(
+        f"""setsid python3 /opt/source/tests/support/services.py {KEY} &> /dev/null &
                  useradd --create-home --groups karsa ann; chmod 700 /home/ann
-                 until [ -s /run/model-url ]; do sleep 1; done""")
+                 until [ -s /run/model-url ]; do sleep 1; done"""
+    )
 
 
 def add_project(guest):
@@ -175,9 +177,11 @@ def test_the_doctor_finds_nothing_wrong(guest):
 
 def test_a_backup_is_restored_with_the_right_labels(guest):
     karsa(guest, "ask", "@shell", "echo before > /agent/context/note")
-    guest.sh("""echo a long passphrase | karsa backup backup.tgz
+    guest.sh(
+        """echo a long passphrase | karsa backup backup.tgz
                 karsa stop; rm -r /var/lib/karsa; karsa start
-                echo a long passphrase | karsa restore backup.tgz""")
+                echo a long passphrase | karsa restore backup.tgz"""
+    )
     assert karsa(guest, "ask", "@shell", "cd /agent/context; echo after >> note; cat note") == "before\nafter"
     assert_labelled_as_declared(guest)
 

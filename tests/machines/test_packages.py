@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 import registry
-from container import Container, image
+from container import Container, builder, image
 from karsa import KEY, SOURCE, wait_until
 from model import Model
 
@@ -16,17 +16,17 @@ PASSPHRASE = "correct horse battery"
 
 
 def build_on_trixie(folder):
-    builder = Container(image("trixie", ["git"]), systemd=False, network=True)
+    machine = builder("trixie", ["git"], systemd=False)
     try:
-        subprocess.run(["git", "clone", "-q", f"file://{SOURCE}", builder.root / "srv/karsa"], check=True)
-        builder.sh(
+        subprocess.run(["git", "clone", "-q", f"file://{SOURCE}", machine.root / "srv/karsa"], check=True)
+        machine.sh(
             """cd /srv/karsa; apt-get update; apt-get build-dep -y --no-install-recommends -P pkg.karsa.noselinux ./
                       debian/build-package /srv""",
             timeout=3000,
         )
-        return shutil.copy(next(builder.root.glob("srv/karsa_*.deb")), folder)
+        return shutil.copy(next(machine.root.glob("srv/karsa_*.deb")), folder)
     finally:
-        builder.destroy()
+        machine.destroy()
 
 
 def as_next_version(deb, folder):
@@ -80,9 +80,11 @@ class Server(Container):
             check=True,
         )
         subprocess.run(["gpgconf", "--kill", "all"], env=self.signing, check=True)
-        self.sh("""rm -f /etc/apt/sources.list.d/*
+        self.sh(
+            """rm -f /etc/apt/sources.list.d/*
                    echo 'deb [signed-by=/srv/repo/karsa.asc] file:/srv/repo/apt ./' > /etc/apt/sources.list
-                   apt-get update""")
+                   apt-get update"""
+        )
 
     def install(self):
         self.sh(f"apt-get install -y karsa; usermod -aG karsa ann; echo registry={self.npm.url} > /etc/npmrc")
@@ -133,9 +135,11 @@ def test_the_units_are_hardened(server):
 
 def test_confinement_holds_under_the_real_units(server):
     shutil.copytree(SOURCE / "tests", server.root / "srv/source/tests")
-    output = server.sh("""mkdir /srv/scratch; cd /srv/source
+    output = server.sh(
+        """mkdir /srv/scratch; cd /srv/source
                           KARSA_BUILD=/usr/lib/karsa KARSA_SCRATCH=/srv/scratch KARSA_INSTALLED=1 \\
-                            python3 -m pytest -q --tb=short tests/system/test_sandbox.py""")
+                            python3 -m pytest -q --tb=short tests/system/test_sandbox.py"""
+    )
     assert re.search(r"\b[1-9]\d+ passed in", output)
 
 
@@ -181,11 +185,13 @@ def test_a_restart_drains_short_runs_resumes_long_ones_and_fails_no_call(server)
 
 
 def test_a_second_account_does_the_same_job_through_sshd(server):
-    server.sh("""useradd -m -s /bin/bash bob; useradd -m -s /bin/bash laptop; usermod -p '*' bob
+    server.sh(
+        """useradd -m -s /bin/bash bob; useradd -m -s /bin/bash laptop; usermod -p '*' bob
                  runuser -l laptop -c 'mkdir .ssh; ssh-keygen -q -N "" -t ed25519 -f .ssh/id_ed25519'
                  install -D -m 644 /home/laptop/.ssh/id_ed25519.pub /home/bob/.ssh/authorized_keys
                  printf 'Host work\\n HostName 127.0.0.1\\n User bob\\n StrictHostKeyChecking no\\n BatchMode yes\\n' \\
-                   > /home/laptop/.ssh/config""")
+                   > /home/laptop/.ssh/config"""
+    )
 
     def remote(script, **options):
         return server.sh(f"export KARSA_HOST=work; {script}", "laptop", **options)
@@ -197,17 +203,21 @@ def test_a_second_account_does_the_same_job_through_sshd(server):
     assert "bob is not in the group karsa" in remote("karsa status", code=1)
     server.sh("usermod -aG karsa bob; runuser -l bob -c \"git init -q 'his shop'\"")
     assert "in place" in remote("karsa project add 'his shop'")
-    remote(f"""karsa app install claude-code --set base_url={server.model.url}
+    remote(
+        f"""karsa app install claude-code --set base_url={server.model.url}
                id=$(echo {KEY} | karsa secret create --title key --value)
-               karsa app set-key claude-code --env ANTHROPIC_API_KEY --secret $id""")
+               karsa app set-key claude-code --env ANTHROPIC_API_KEY --secret $id"""
+    )
     assert "/home/bob/his shop" in remote("karsa ask 'RUN{touch made; pwd}'")
     assert server.sh("stat -c %U '/home/bob/his shop/made'") == "bob"
     assert remote("echo through | karsa agent exec @claude-code -- cat") == "through"
     assert remote("karsa project list | cut -f1; karsa secret list | wc -l") == "his-shop\n1"
     assert server.sh("journalctl | grep -c 'Accepted publickey for bob'") == "1"
 
-    plain = remote("""ssh -f -L ~/k.sock:/run/karsa/karsa.sock work sleep 5 > /dev/null 2>&1
-                      KARSA_HOST= KARSA_SOCKET=~/k.sock karsa ask 'SAY{by hand}'""")
+    plain = remote(
+        """ssh -f -L ~/k.sock:/run/karsa/karsa.sock work sleep 5 > /dev/null 2>&1
+                      KARSA_HOST= KARSA_SOCKET=~/k.sock karsa ask 'SAY{by hand}'"""
+    )
     assert plain == "by hand"
     hang_up()
     server.sh("echo 'AllowTcpForwarding no' > /etc/ssh/sshd_config.d/off.conf; systemctl restart ssh")

@@ -5,7 +5,7 @@ import subprocess
 import pexpect
 import pytest
 import registry
-from container import Container, image
+from container import builder
 from karsa import KEY, SOURCE
 from model import Model
 
@@ -14,15 +14,15 @@ from model import Model
 def test_the_readmes_first_screen(request, user, systemd):
     # The compiler's cache is shared only to save time.
     cache = subprocess.check_output(["ccache", "--get-config", "cache_dir"], text=True).strip()
-    machine = Container(
-        image("bookworm", ["git", "ccache"]), systemd, network=True, options=[f"--bind={cache}:/root/.cache/ccache"]
-    )
+    machine = builder("bookworm", ["git", "ccache"], [f"--bind={cache}:/root/.cache/ccache"], systemd=systemd)
     request.addfinalizer(machine.destroy)
     npm, model = registry.serve(), Model(KEY)
     subprocess.run(["git", "clone", "-q", "--bare", f"file://{SOURCE}", machine.root / "srv/karsa.git"], check=True)
     # The two stand-ins: npm is pointed at the registry on loopback, and the app at the scripted model.
-    machine.sh(f"""useradd -m -s /bin/bash ann; chmod 700 /home/ann; echo 'ann ALL=NOPASSWD: ALL' > /etc/sudoers.d/ann
-                   chown -R {user} /srv/karsa.git; echo registry={npm.url} > /etc/npmrc""")
+    machine.sh(
+        f"""useradd -m -s /bin/bash ann; chmod 700 /home/ann; echo 'ann ALL=NOPASSWD: ALL' > /etc/sudoers.d/ann
+                   chown -R {user} /srv/karsa.git; echo registry={npm.url} > /etc/npmrc"""
+    )
     machine.sh("git clone -q file:///srv/karsa.git; git init -q code/shop; echo broken > code/shop/checkout", user)
 
     program, *words = machine.command("cd karsa; PS1='READY$? ' exec bash --norc --noediting", user)

@@ -10,8 +10,8 @@ from container import Container, image
 from karsa import SOURCE
 
 # What the programs need, under Debian's names. dnf cannot see these, so a stand-in package vouches for them.
-RUNTIME = """ca-certificates dbus-daemon git gnome-keyring libboost-json1.81.0 libboost-url1.81.0 libcap2
-             libfmt9 libseccomp2 libsecret-1-0 libsqlite3-0 libssl3 libical3 libcctz2 esbuild tzdata
+RUNTIME = """ca-certificates dbus-daemon git gnome-keyring libcap2
+             libseccomp2 libsecret-1-0 libsqlite3-0 libssl3 libical3 libcctz2 esbuild tzdata
              libyaml-0-2 libtomlplusplus3 libimage-exiftool-perl libcurl4 libgmime-3.0-0 libxml2""".split()
 TOOLS = ["dnf", "rpm", "policycoreutils", "selinux-policy-default"]
 SERVICES = "karsa.service karsa-privhelper.service karsa-keyring.service"

@@ -89,7 +89,7 @@ class User:
             "user": self.uid,
             "group": self.gid,
             "extra_groups": [],
-            "env": {"PATH": f"{programs()}/bin:/usr/bin:/usr/sbin", "HOME": str(self.home), **variables},
+            "env": {"PATH": f"{programs()}/bin:/usr/local/bin:/usr/bin:/usr/sbin", "HOME": str(self.home), **variables},
         }
 
     def sh(self, script, cwd="/"):

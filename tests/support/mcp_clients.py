@@ -17,10 +17,6 @@ def download():
         unfinished.mkdir()
         install = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", unfinished]
         subprocess.run([*install, *PACKAGES], check=True)
-        # Only Node 22 has globSync, and no server scenario calls it.
-        suite = (unfinished / SUITE).read_text()
-        assert "globSync as " in suite
-        (unfinished / SUITE).write_text(suite.replace("globSync as ", "readdirSync as "))
         unfinished.rename(FOLDER)
 
 

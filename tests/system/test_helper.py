@@ -191,5 +191,5 @@ def test_the_helper_stays_small():
     assert (
         {"libseccomp", "libcap", "libsystemd"}
         <= set(needed)
-        <= {"libseccomp", "libcap", "libsystemd", "libc", "libm", "libstdc++", "libgcc_s", "ld"}
+        <= {"libseccomp", "libcap", "libsystemd", "libc", "libm", "ld"}
     )

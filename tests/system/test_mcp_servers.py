@@ -81,7 +81,7 @@ def node_server(*words):
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
-    server = subprocess.Popen(["node", *words], cwd=FOLDER, env={"PATH": "/usr/bin:/usr/local/bin", "PORT": str(port)})
+    server = subprocess.Popen(["node", *words], cwd=FOLDER, env={"PATH": "/usr/local/bin:/usr/bin", "PORT": str(port)})
     try:
         wait_until(listens, 90)
         yield f"http://127.0.0.1:{port}/mcp"

@@ -1,20 +1,10 @@
 #!/bin/sh
 # Sourced by the other scripts here.
 
-# Usage: need PROGRAM PACKAGE
-need() {
-  command -v "$1" > /dev/null && return
-  echo "this fn needs $1, which the server lacks; install the $2 package" >&2
-  exit 1
-}
-
 # Usage: node_reserve_mb NODE
-# After version 20, Node maps up to 512 MiB for code as it starts, which the bound counts although it lies unused.
+# Node maps up to 512 MiB for code as it starts, which the bound counts although it lies unused.
 node_reserve_mb() {
-  case $("$1" --version) in
-    v1?.* | v20.*) echo 0 ;;
-    *) "$1" --v8-pool-size=1 -p '/VmData:\s*(\d+)/.exec(fs.readFileSync("/proc/self/status"))[1] >> 10' ;;
-  esac
+  "$1" --v8-pool-size=1 -p '/VmData:\s*(\d+)/.exec(fs.readFileSync("/proc/self/status"))[1] >> 10'
 }
 
 # Usage: bound_memory MEMORY_MB

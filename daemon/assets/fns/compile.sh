@@ -2,8 +2,5 @@
 # Usage: compile.sh
 # Prints /karsa/config/source.ts as CommonJS, or says what is wrong with it and exits 1.
 set -eu
-# shellcheck source=daemon/assets/fns/common.sh
-. /karsa/share/fns/common.sh
-need node nodejs
-need esbuild esbuild
+sh /karsa/share/jobs/need-node.sh > /dev/null
 exec node /karsa/share/fns/compile.cjs

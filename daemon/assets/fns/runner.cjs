@@ -190,12 +190,6 @@ function reportCrashes() {
   };
 }
 
-function proxyFetch() {
-  const direct = globalThis.fetch;
-  globalThis.fetch = (resource, options) => require("./fetch.cjs").fetchByProxy(direct, resource, options);
-}
-
 captureOutput();
 reportCrashes();
-proxyFetch();
 readCalls();

@@ -4,16 +4,10 @@
 #   install-cli.sh fetch REGISTRY PACKAGE INTEGRITY   unpacks the package into /job; none of its code runs
 #   install-cli.sh install REGISTRY PACKAGE           the same with its dependencies, into /job/node_modules
 set -eu
-if ! command -v npm > /dev/null; then
-  echo "npm is not installed under /usr; install it with apt or dnf." >&2
-  exit 1
-fi
+sh /karsa/share/jobs/need-node.sh > /dev/null
 if [ "$1" = registry ]; then exec npm config get registry; fi
 
-# Node does not use the system's certificate authorities unless it is told to.
-for bundle in /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt; do
-  if [ -f "$bundle" ]; then export NODE_EXTRA_CA_CERTS="$bundle"; fi
-done
+export NODE_USE_SYSTEM_CA=1
 
 # The download stays on disk: /tmp is memory.
 mkdir /job/.download

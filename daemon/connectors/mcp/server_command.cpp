@@ -10,7 +10,6 @@ namespace karsa::connectors {
 namespace {
 
 constexpr std::string_view kModules = "/karsa/tool/node_modules";
-constexpr std::string_view kNodeOptions = "NODE_OPTIONS=--require /karsa/share/fns/agents.cjs";
 
 // As npx chooses it: the only one, or the one that has the package's name.
 std::string program_of(std::string_view package) {
@@ -34,7 +33,7 @@ Subprocess server_command(const Login& login) {
   if (login["package"]) script += fmt::format("PATH={}/.bin:$PATH\n", kModules);
   if (login["env"]) script += fmt::format("export {}\n", login["env"].text());
   script += fmt::format("{} {}", login["command"] ? login["command"].text() : "exec \"$1\"", login["args"].text());
-  Subprocess server{.words = {"/bin/sh", "-c", script, "sh"}, .environment = {std::string(kNodeOptions)}};
+  Subprocess server{.words = {"/bin/sh", "-c", script, "sh"}};
   if (!login["command"]) server.words.push_back(program_of(login["package"].text()));
   for (char* const* variable = environ; *variable != nullptr; ++variable) server.environment.emplace_back(*variable);
   if (login["secret_env"]) server.environment.push_back(login["secret_env"].string() + "=" + login.secret);
