@@ -20,6 +20,10 @@ struct Gate::Passage {
 
   bool is_watched() const { return !request.caller.is_person() || request.caller.approval; }
   bool is_keyed() const { return attempt.op.mode != Mode::read && !request.idempotency_key.empty(); }
+  // Fetching one document costs less than handing that to another thread.
+  bool is_short() const {
+    return request.is_alone && !attempt.op.collection.empty() && attempt.op.name.ends_with("/get");
+  }
   // In the step's transaction: takes up the wait or the effect that it asks for, or else ends the call.
   void follow_step(Call& call, Warden& warden, bool is_retry);
 
@@ -140,6 +144,14 @@ void Gate::take_step(const Shared& passage) {
   };
   if (passage->writes) {
     store_.write(std::move(work), std::move(after));
+  } else if (passage->is_short()) {
+    std::exception_ptr failure;
+    try {
+      store_.read_here(work);
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    after(failure);
   } else {
     store_.read(std::move(work), std::move(after), passage->request.caller.user);
   }

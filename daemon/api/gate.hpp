@@ -19,6 +19,7 @@ struct Request {
   json::object params;
   std::string idempotency_key;
   bool opens_session = false;
+  bool is_alone = false;  // not one of a batch
   // Whether the caller has hung up, where that can be told. For the loop's thread.
   std::function<bool()> has_left;
 };

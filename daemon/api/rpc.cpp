@@ -110,7 +110,8 @@ void serve_rpc(Gate& gate, Request common, std::string_view body, Charge& charge
   } catch (const Error& error) {
     return done(reply_text(nullptr, "error", error_with_code(error, kParseError)));
   }
-  if (!parsed.is_array()) return serve_call(gate, std::move(common), std::move(parsed), charge, std::move(done));
+  common.is_alone = !parsed.is_array();
+  if (common.is_alone) return serve_call(gate, std::move(common), std::move(parsed), charge, std::move(done));
   auto& calls = parsed.get_array();
   if (calls.empty() || calls.size() > kMaxBatchCalls) {
     const Error error(calls.empty() ? Reason::invalid : Reason::too_large,
