@@ -3,7 +3,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <set>
+#include <ranges>
 #include <shared_mutex>
 
 #include "base/json.hpp"
@@ -15,16 +15,23 @@ namespace {
 constexpr size_t kShortestValue = 8;
 constexpr size_t kShortestLine = 24;
 
-struct LongestFirst {
-  bool operator()(const std::string& one, const std::string& other) const {
-    return one.size() != other.size() ? one.size() > other.size() : one < other;
-  }
+struct Secret {
+  std::string latest;
+  std::set<std::string> spellings;
 };
 
 struct Known {
   std::shared_mutex mutex;
-  std::map<SecretId, std::string> latest;
-  std::set<std::string, LongestFirst> hidden;
+  std::map<SecretId, Secret> secrets;
+
+  // All of them, where none are named.
+  std::vector<std::string_view> spellings_of(const SecretIds* named) const {
+    std::vector<std::string_view> spellings;
+    for (const auto& [id, secret] : secrets) {
+      if (named == nullptr || named->contains(id)) spellings.append_range(secret.spellings);
+    }
+    return spellings;
+  }
 };
 
 Known& known() {
@@ -32,53 +39,73 @@ Known& known() {
   return all;
 }
 
+bool occurs_in(std::string_view text, std::string_view value) {
+  return !text.empty() && ::memmem(text.data(), text.size(), value.data(), value.size()) != nullptr;
+}
+
+std::string hide(std::string text, const SecretIds* named) {
+  const std::shared_lock lock(known().mutex);
+  auto found = known().spellings_of(named);
+  std::erase_if(found, [&](std::string_view value) { return !occurs_in(text, value); });
+  // The longest first, as one may hold another.
+  std::ranges::sort(found, std::greater(), &std::string_view::size);
+  for (const auto value : found) text = replace_all(std::move(text), value, "[secret]");
+  return text;
+}
+
+bool is_space(char letter) { return letter == ' ' || letter == '\n'; }
+
 }  // namespace
 
 void remember_secret(const SecretId& id, const std::string& value) {
-  auto& all = known();
-  const std::unique_lock lock(all.mutex);
-  all.latest[id] = value;
+  const std::unique_lock lock(known().mutex);
+  auto& secret = known().secrets[id];
+  secret.latest = value;
   if (value.size() < kShortestValue) return;
   // Tool calls and fns' results are kept as JSON.
   const auto quoted = json::serialize(json::string(value));
-  all.hidden.insert({value, quoted.substr(1, quoted.size() - 2)});
+  secret.spellings.insert({value, quoted.substr(1, quoted.size() - 2)});
   for (const auto line : split(value, '\n')) {
-    if (trim(line).size() >= kShortestLine && !line.starts_with("-----")) all.hidden.emplace(trim(line));
+    if (trim(line).size() >= kShortestLine && !line.starts_with("-----")) secret.spellings.emplace(trim(line));
   }
 }
 
 void forget_secret(const SecretId& id) {
   const std::unique_lock lock(known().mutex);
-  known().latest.erase(id);
+  known().secrets.erase(id);
 }
 
 std::optional<std::string> known_secret(const SecretId& id) {
   const std::shared_lock lock(known().mutex);
-  const auto found = known().latest.find(id);
-  return found == known().latest.end() ? std::nullopt : std::optional(found->second);
+  const auto found = known().secrets.find(id);
+  return found == known().secrets.end() ? std::nullopt : std::optional(found->second.latest);
 }
 
-std::string masked(std::string text) {
+std::string masked(std::string text, const SecretIds& secrets) { return hide(std::move(text), &secrets); }
+std::string masked(std::string text) { return hide(std::move(text), nullptr); }
+
+bool holds_a_secret(std::string_view text) {
   const std::shared_lock lock(known().mutex);
-  for (const auto& value : known().hidden) {
-    if (::memmem(text.data(), text.size(), value.data(), value.size()) != nullptr)
-      text = replace_all(std::move(text), value, "[secret]");
-  }
-  return text;
+  return std::ranges::any_of(known().spellings_of(nullptr), [&](auto value) { return occurs_in(text, value); });
 }
 
 std::string StreamMask::feed(std::string_view piece) {
-  auto text = masked(held_ + std::string(piece));
-  size_t safe = text.size();
-  const std::shared_lock lock(known().mutex);
-  for (const auto& value : known().hidden) {
-    for (auto at = text.find(value.front(), text.size() - std::min(text.size(), value.size())); at < safe;
-         at = text.find(value.front(), at + 1)) {
-      if (value.starts_with(std::string_view(text).substr(at))) safe = at;
+  auto text = masked(held_.append(piece), secrets_);
+  // A value that has begun is shorter than the longest, and has no more spaces than any.
+  size_t bytes = 0;
+  std::ptrdiff_t spaces = 0;
+  {
+    const std::shared_lock lock(known().mutex);
+    for (const auto value : known().spellings_of(&secrets_)) {
+      bytes = std::max(bytes, value.size() - 1);
+      spaces = std::max(spaces, std::ranges::count_if(value, is_space));
     }
   }
-  held_ = text.substr(safe);
-  text.resize(safe);
+  const auto end = last_bytes(text, bytes);
+  const auto before =
+      std::ranges::find_if(end | std::views::reverse, [&](char letter) { return is_space(letter) && spaces-- == 0; });
+  held_.assign(before.base(), end.end());
+  text.resize(text.size() - held_.size());
   return text;
 }
 

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "base/ids.hpp"
 
 namespace karsa {
+
+using SecretIds = std::set<SecretId>;
 
 // Its earlier values stay masked.
 void remember_secret(const SecretId& id, const std::string& value);
@@ -14,18 +17,27 @@ void forget_secret(const SecretId& id);
 // The latest, without waiting for the keyring.
 std::optional<std::string> known_secret(const SecretId& id);
 
-// With [secret] in the place of each known value, or long line of one. One of under 8 bytes is left, as plain words
+// With [secret] in the place of each of their values, or long line of one. One of under 8 bytes is left, as plain words
 // would match it.
+std::string masked(std::string text, const SecretIds& secrets);
+// With all that are known. Whoever can both write the text and read the result could test guesses at any of them.
 std::string masked(std::string text);
+// Whether that would change it.
+bool holds_a_secret(std::string_view text);
 
-// The same for text that comes in pieces, which may cut a value in two.
+// For text that comes in pieces, which may cut a value in two.
 class StreamMask {
  public:
-  // Holds back an end that could be the start of a value.
+  explicit StreamMask(SecretIds secrets = {}) : secrets_(std::move(secrets)) {}
+
+  // Holds back the last words, whatever they are. Holding only what starts a value would spell it out, letter by
+  // letter.
   std::string feed(std::string_view piece);
-  std::string finish() { return masked(std::exchange(held_, {})); }
+  std::string finish() { return masked(std::exchange(held_, {}), secrets_); }
+  const SecretIds& secrets() const { return secrets_; }
 
  private:
+  SecretIds secrets_;
   std::string held_;
 };
 

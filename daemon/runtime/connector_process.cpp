@@ -15,11 +15,13 @@ constexpr size_t kMaxReplyBytes = size_t{64} << 20U;
 constexpr size_t kQuotedErrorBytes = 1500;
 constexpr uint32_t kMemoryMb = 2048;
 
-void mask_texts(json::value& value) {
-  if (value.is_string()) value = masked(JsonView(value).string());
-  if (auto* items = value.if_array()) std::ranges::for_each(*items, mask_texts);
+void mask_texts(json::value& value, const SecretIds& login) {
+  if (value.is_string()) value = masked(JsonView(value).string(), login);
+  if (auto* items = value.if_array()) {
+    for (auto& item : *items) mask_texts(item, login);
+  }
   if (auto* members = value.if_object()) {
-    for (auto& member : *members) mask_texts(member.value());
+    for (auto& member : *members) mask_texts(member.value(), login);
   }
 }
 
@@ -78,12 +80,13 @@ json::value ConnectorProcess::ask(const ConnectorCall& call) {
     const bool may_have_acted = call.acts && outcome.was_asked;
     throw Error(may_have_acted ? Reason::uncertain : Reason::unavailable,
                 masked(fmt::format("the program for {} gave no answer{}: it {}", plan_.source,
-                                   may_have_acted ? ", and may have acted" : "", outcome.failure)),
+                                   may_have_acted ? ", and may have acted" : "", outcome.failure),
+                       {plan_.secret}),
                 source_data(plan_.source));
   }
   if (const auto rotated = JsonView(reply)["secret"]; rotated && plan_.secret)
     replace_secret(keyring_, plan_.secret, secret, rotated.string());
-  mask_texts(reply);
+  mask_texts(reply, {plan_.secret});
   const auto error = JsonView(reply)["error"];
   if (!error) return std::move(reply.get_object()["result"]);
   auto reason = enum_named<Reason>(error["reason"].text()).value_or(Reason::unavailable);

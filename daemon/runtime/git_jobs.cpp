@@ -72,7 +72,7 @@ json::value carry_out_remotely(const Context& context, Keyring& keyring, const G
     return result_in(to_utf8(end.output));
   } catch (const Error& error) {
     if (error.reason() == Reason::conflict || error.reason() == Reason::invalid) throw;
-    throw Error(error.reason(), masked(error.what()), source_data(remote.source));
+    throw Error(error.reason(), masked(error.what(), {remote.secret}), source_data(remote.source));
   }
 }
 

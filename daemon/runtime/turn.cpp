@@ -5,6 +5,7 @@
 #include "features/apps/model_names.hpp"
 #include "features/tasks/task_queue.hpp"
 #include "runtime/exec_run.hpp"
+#include "store/masking.hpp"
 
 namespace karsa {
 namespace {
@@ -31,7 +32,10 @@ Turn::Turn(const Context& context, HarnessSupply supply, ModelChooser& models, L
 
 void Turn::plan(std::function<void()> then) {
   try {
-    context_.store.read_here([&](Transaction& tx) { plan_ = plan_turn(tx.db, context_.catalog, run_); });
+    context_.store.read_here([&](Transaction& tx) {
+      plan_ = plan_turn(tx.db, context_.catalog, run_);
+      stream_mask_ = StreamMask(secrets_of(tx.db, placement().project));
+    });
   } catch (const std::exception& error) {
     return finish({RunStatus::failed, error.what()});
   }
@@ -209,7 +213,8 @@ void Turn::announce_text(const std::string& text) {
 void Turn::record(EntryKind kind, std::string text) {
   has_used_tools_ |= kind == EntryKind::tool;
   if (kind == EntryKind::tool) announce_text(stream_mask_.finish());
-  if (kind == EntryKind::tool) recorder_.report().activity = excerpt(masked(text), kActivityBytes);
+  if (kind == EntryKind::tool)
+    recorder_.report().activity = excerpt(masked(text, stream_mask_.secrets()), kActivityBytes);
   if (kind == EntryKind::output && is_long_lived(plan_.harness.manifest->harness))
     recorder_.report().activity = "thinking…";
   recorder_.add_entry(kind, std::move(text));

@@ -1,8 +1,8 @@
 #include "store/documents.hpp"
 
 #include "base/error.hpp"
-#include "base/known_secrets.hpp"
 #include "base/text.hpp"
+#include "store/masking.hpp"
 
 namespace karsa {
 namespace {
@@ -27,12 +27,17 @@ void require_free_slug(Database& db, const Document& document) {
 }
 
 // These hold what runs have said and printed.
-void mask_secrets(Document& document) {
+void mask_secrets(Database& db, Document& document, const UserId& writer = {}) {
+  const auto hidden = [&](std::string text) {
+    const bool is_from_a_project = document.collection == "notification" && document["project_id"];
+    return masked_in(db, is_from_a_project ? ProjectId(document["project_id"].text()) : document.project,
+                     std::move(text), writer);
+  };
   if (is_one_of(document.collection, {"message", "notification", "review"}))
-    document.body = masked(std::move(document.body));
+    document.body = hidden(std::move(document.body));
   if (!is_one_of(document.collection, {"run", "task", "notification"})) return;
   for (const auto* field : {"error", "reason", "title"}) {
-    if (document[field]) document.frontmatter[field] = masked(document[field].string());
+    if (document[field]) document.frontmatter[field] = hidden(document[field].string());
   }
 }
 
@@ -86,7 +91,7 @@ Document document_from_json(const ProjectId& project, std::string_view collectio
 
 void insert_document(Transaction& tx, Document& document, const UserId& creator) {
   require_free_slug(tx.db, document);
-  mask_secrets(document);
+  mask_secrets(tx.db, document, creator);
   const auto now = to_timestamp(tx.now);
   document.frontmatter["_created_by"] = creator.str();
   document.frontmatter["_created_at"] = now;
@@ -100,7 +105,7 @@ void insert_document(Transaction& tx, Document& document, const UserId& creator)
 
 void save_document(Transaction& tx, Document& document) {
   require_free_slug(tx.db, document);
-  mask_secrets(document);
+  mask_secrets(tx.db, document);
   document.frontmatter["_updated_at"] = to_timestamp(tx.now);
   document.frontmatter["_rev"] = document["_rev"].integer() + 1;
   tx.db.execute("UPDATE document SET slug = ?, frontmatter = ?, body = ? WHERE id = ?",

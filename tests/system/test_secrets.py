@@ -145,3 +145,19 @@ def test_the_key_goes_only_over_verified_tls(start_own):
         in me.run("app", "configure", "claude-code", "--set", "base_url=http://example.com", code=1).stderr
     )
     model.close()
+
+
+def test_a_secret_is_masked_only_where_it_belongs(me):
+    guest = Client(me.instance, User.new()).add_project().install("shell")
+    word = f"plain words of {guest.user.name}"
+    secret = guest.call("secret/create", frontmatter={"title": "mine"}, value=word)["id"]
+    assert guest.ask("@shell", f"echo {word[:5]}''{word[5:]}") == "[secret]"
+    (me.path / "words").write_text(word)
+    assert me.ask("@shell", "cat words") == word
+    me.run("project", "invite", guest.user.name)
+    assert me.ask("@shell", "cat words") == word
+
+    guest.slug, chat = me.slug, me.call("chat/create", frontmatter={})["id"]
+    assert guest.call("message/create", frontmatter={"chat_id": chat}, body=f"`{word}`")["body"] == "`[secret]`"
+    guest.call("connection/create", frontmatter={"_slug": "api", "base_url": "https://a.test", "secret_id": secret})
+    assert me.ask("@shell", "cat words") == "[secret]"

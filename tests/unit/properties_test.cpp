@@ -129,18 +129,29 @@ TEST_F(Properties, HandedWorkReachesNothingThatOneOfItsAgentsCannot) {
 
 TEST_F(Properties, AStreamIsMaskedAsTheWholeTextIs) {
   const SecretId id("secret_of_properties");
+  remember_secret(id, "abc abcabd9");
   remember_secret(id, "abcabcabd9");
   for (int round = 0; round < 3000; ++round) {
-    const auto text = made_of({"abc", "ab", "abd9", "abcabcabd9", " "}, 10);
-    StreamMask mask;
+    const auto text = made_of({"abc", "ab", "abd9", "abcabcabd9", " ", "界"}, 10);
+    StreamMask mask({id});
     std::string streamed;
     for (size_t at = 0, piece = 0; at < text.size(); at += piece) {
       piece = 1 + below(7);
       streamed += mask.feed(text.substr(at, piece));
     }
     streamed += mask.finish();
-    ASSERT_EQ(streamed, masked(text));
+    ASSERT_EQ(streamed, masked(text, {id}));
     ASSERT_FALSE(streamed.contains("abcabcabd9")) << text;
+  }
+  forget_secret(id);
+}
+
+TEST_F(Properties, WhatAStreamHoldsBackSaysNothingOfAValue) {
+  const SecretId id("secret_of_properties");
+  remember_secret(id, "abcabcabd9");
+  for (int round = 0; round < 3000; ++round) {
+    const auto text = made_of({"a", "b", "c", " "}, 14);
+    ASSERT_EQ(StreamMask({id}).feed(text).size(), StreamMask({id}).feed(replace_all(text, "a", "x")).size()) << text;
   }
   forget_secret(id);
 }

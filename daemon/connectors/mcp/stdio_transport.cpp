@@ -129,7 +129,7 @@ class StdioTransport : public McpTransport {
   pid_t child_ = 0;
   std::string unwritten_;
   LineBuffer lines_;
-  StreamMask mask_;
+  StreamMask mask_{{SecretId()}};
   std::string printed_;
 };
 

@@ -145,8 +145,9 @@ std::vector<std::string> list_models(Web& web, Keyring& keyring, const AppConfig
   for (int pages = 0; pages < kMaxPages && names.size() <= kMaxModels; ++pages) {
     const auto fetched = fetch_page(web, {"GET", page_url(config, cursor), headers});
     const auto listed = names_in(fetched, config.dialect.value());
-    std::ranges::copy_if(listed, std::inserter(names, names.end()),
-                         [](const std::string& name) { return is_plain_model_name(name) && masked(name) == name; });
+    std::ranges::copy_if(listed, std::inserter(names, names.end()), [&](const std::string& name) {
+      return is_plain_model_name(name) && masked(name, {key}) == name;
+    });
     const auto next = cursor_after(fetched, listed);
     if ((next.empty() || next == cursor) && names.size() <= kMaxModels) return {names.begin(), names.end()};
     cursor = next;

@@ -1,6 +1,5 @@
 #include "features/runs/report.hpp"
 
-#include "base/known_secrets.hpp"
 #include "features/agents/reach.hpp"
 #include "features/approvals/access.hpp"
 #include "features/apps/logins.hpp"
@@ -10,6 +9,7 @@
 #include "features/runs/queue.hpp"
 #include "features/usage/budgets.hpp"
 #include "features/usage/usage.hpp"
+#include "store/masking.hpp"
 
 namespace karsa {
 namespace {
@@ -81,7 +81,7 @@ void record_report(Transaction& tx, const RunId& id, const RunReport& report) {
   const CauseScope scope(tx, consequence_of(*run));
   for (const auto& entry : report.entries) {
     tx.db.execute("INSERT INTO transcript (run, kind, text, created_at) VALUES (?, ?, ?, ?)",
-                  {id, name_of(entry.kind), masked(entry.text), entry.at});
+                  {id, name_of(entry.kind), masked_in(tx.db, run->project, entry.text), entry.at});
   }
   if (!report.entries.empty()) tx.announce(run->project, "karsa/run/logged", json::object{{"run_id", id.str()}});
   record_figures(tx, *run, report);
