@@ -378,6 +378,16 @@ TEST_F(Approvals, AHeldChainKeepsACardWhenTheAgentOnItsCardIsDeleted) {
                   "@command is next in a chain of work that has reached 100 runs\nIt is working for @shell.")));
 }
 
+TEST_F(Approvals, LastWordsThatBecomeATasksReasonAreMasked) {
+  hand_on(ann);
+  const auto worker = at_work().at(0);
+  call("task/update", fmt::format(R"({{"id": "{}", "patch": {{"status": "failed"}}}})", listed("task", "id").at(0)),
+       worker);
+  store.write_and_wait(
+      [&](Transaction& tx) { finish_run(tx, worker.run, {RunStatus::completed, "ghp_" + random_text(36)}); });
+  EXPECT_THAT(listed("task", "reason"), ElementsAre("[masked: github_token]"));
+}
+
 TEST_F(Approvals, ATreeOfWorkRestsAtAHundredRunsBehindOneCard) {
   hand_on(ann);
   EXPECT_EQ(loop(2), 100);

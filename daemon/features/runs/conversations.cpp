@@ -1,7 +1,6 @@
 #include "features/runs/conversations.hpp"
 
 #include "base/text.hpp"
-#include "features/guards/replies.hpp"
 #include "features/teams/places.hpp"
 
 namespace karsa {
@@ -55,7 +54,7 @@ Document end_turn(Transaction& tx, const Document& run, const Outcome& outcome, 
   auto line = get_document(tx.db, run["message_id"].text());
   line.frontmatter["kind"] = name_of(kind);
   line.frontmatter["_answers"] = json::array(answered.begin(), answered.end());
-  line.body = closing_text(run, {outcome.status, fit_to_post(tx.db, run, outcome.text)});
+  line.body = closing_text(run, outcome);
   stamp_cause(cause_of(run), line);
   save_document(tx, line);
   return line;

@@ -43,8 +43,11 @@ void finish_run(Transaction& tx, const RunId& id, Outcome outcome) {
   const CauseScope scope(tx, consequence_of(*run));
   run->frontmatter["status"] = name_of(outcome.status);
   run->frontmatter["ended_at"] = to_timestamp(tx.now);
-  if (outcome.status != RunStatus::completed) {
+  // Once, for all that is made of it: the line, the answers, a task's reason and the error. A fn's result is not
+  // posted.
+  if ((*run)["chat_id"] || outcome.status != RunStatus::completed)
     outcome.text = fit_to_post(tx.db, *run, std::move(outcome.text));
+  if (outcome.status != RunStatus::completed) {
     run->frontmatter["error"] = first_bytes(outcome.text, kMaxErrorBytes);
     if (tx.cause.outside) run->frontmatter["_outside"] = true;
   }

@@ -4,7 +4,6 @@
 #include "features/agents/agents.hpp"
 #include "features/approvals/approvals.hpp"
 #include "features/channels/members.hpp"
-#include "features/guards/replies.hpp"
 #include "features/runs/queue.hpp"
 #include "features/teams/mail.hpp"
 #include "features/teams/supervision.hpp"
@@ -80,7 +79,7 @@ void close_mail(Transaction& tx, const Document& run, Outcome& outcome) {
   if (can_wait && waits_for_decision(tx.db, run)) return;
   Sender sender{agent, run, consequence_of(run)};
   sender.cause.add_author(agent);
-  const auto words = last_words(run, {outcome.status, fit_to_post(tx.db, run, outcome.text)});
+  const auto words = last_words(run, outcome);
   for (const auto& debt : due_debts(tx.db, agent, thread_of(run), can_wait)) {
     const bool lapses = is_completed && kind_of(debt.message) == MessageKind::handoff;
     const bool is_in_channel = is_channel(get_document(tx.db, debt.message["chat_id"].text()));
