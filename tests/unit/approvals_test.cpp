@@ -66,6 +66,12 @@ class Approvals : public ApiTest {
     store.write_and_wait([&](Transaction& tx) { finish_run(tx, run, {RunStatus::completed, "ok"}); });
   }
 
+  // As `agent`, for any person and any params of karsa/agent/exec.
+  Caller exec(std::string_view params, const Caller& person) {
+    const auto run = document(id_of(call("agent/exec", params, person)));
+    return {.user = UserId(run["user_id"].text()), .run = RunId(run.id), .project = run.project};
+  }
+
   // The callers of the tasks' runs that are under way.
   std::vector<Caller> at_work() {
     std::vector<Caller> callers;
@@ -386,6 +392,16 @@ TEST_F(Approvals, LastWordsThatBecomeATasksReasonAreMasked) {
   store.write_and_wait(
       [&](Transaction& tx) { finish_run(tx, worker.run, {RunStatus::completed, "ghp_" + random_text(36)}); });
   EXPECT_THAT(listed("task", "reason"), ElementsAre("[masked: github_token]"));
+}
+
+TEST_F(Approvals, AHeldChainKeepsACardWhenItsPersonLeaves) {
+  call("member/add", R"({"login": "bob"})");
+  const auto shell = exec(R"({"agent": "shell", "command": ["true"]})", bob);
+  store.write_and_wait([](Transaction& tx) { tx.db.execute("UPDATE chain SET runs = 100"); });
+  call("agent/send", R"({"to": "command", "text": "ready?"})", shell);
+  ASSERT_THAT(pending("kind"), ElementsAre("chain"));
+  call("member/remove", R"({"id": "bob"})");
+  EXPECT_THAT(pending("kind"), ElementsAre("chain"));
 }
 
 TEST_F(Approvals, ATreeOfWorkRestsAtAHundredRunsBehindOneCard) {

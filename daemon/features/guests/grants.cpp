@@ -11,6 +11,7 @@
 #include "features/channels/members.hpp"
 #include "features/guests/scopes.hpp"
 #include "features/projects/projects.hpp"
+#include "features/runs/chains.hpp"
 #include "features/runs/ending.hpp"
 #include "features/runs/queue.hpp"
 #include "features/tasks/progress.hpp"
@@ -185,6 +186,7 @@ void stop_work_of(Transaction& tx, const UserId& grant, const ProjectId& project
   withdraw_cards(tx, project, field_is("user_id", grant.str()));
   cancel_tasks(tx, project, caused_by(grant, "_authors"), reason);
   cancel_runs(tx, grant, running_in(tx.db, project, caused_by(grant, "cause.authors")), reason);
+  judge_chains_again(tx, project);
 }
 
 void stop_turns_of(Transaction& tx, const UserId& grant, const ChatId& chat, const std::string& reason) {

@@ -14,7 +14,7 @@ void extend_chain(Transaction& tx, const ProjectId& project, Cause& cause);
 ChainState judge_chain(Transaction& tx, const Document& agent, const Cause& cause);
 // Gives it as much again.
 void reopen_chain(Transaction& tx, const ChainId& chain);
-// For chains whose card has gone with its agent: their next work raises another.
+// For chains whose card has gone with its agent, its person or its grant: their next work raises another.
 void judge_chains_again(Transaction& tx, const ProjectId& project);
 void cancel_chain(Transaction& tx, const ProjectId& project, const ChainId& chain, const std::string& reason);
 

@@ -5,6 +5,7 @@
 #include "features/approvals/approvals.hpp"
 #include "features/automation/fn_queue.hpp"
 #include "features/guards/replies.hpp"
+#include "features/runs/chains.hpp"
 #include "features/runs/queue.hpp"
 #include "features/runs/turns.hpp"
 #include "features/tasks/progress.hpp"
@@ -102,6 +103,7 @@ void drop_persons_work(Transaction& tx, const ProjectId& project, const Document
   close_mailbox(tx, project, UserId(person.id), fmt::format("@{} left the project", person.slug()));
   for (const auto& run : running_in(tx.db, project, field_is("_created_by", person.id)))
     finish_run(tx, RunId(run.id), {RunStatus::cancelled, reason});
+  judge_chains_again(tx, project);
 }
 
 void drop_agents_work(Transaction& tx, const Document& agent) {
