@@ -360,6 +360,31 @@ TEST_F(Approvals, AnotherAgentsTextIsFencedWithAFreshNonce) {
   EXPECT_NE(prompts[0], prompts[1]);
 }
 
+TEST_F(Approvals, AnotherAgentsProgressNotesAndClaimsAreFenced) {
+  call("workspace/create", R"({"frontmatter": {"_slug": "api"}})");
+  call("chat/link", R"({"id": "ops"})");
+  const auto writer = exec(R"({"agent": "shell", "command": ["true"], "workspace": "api"})", ann);
+  const auto reader = agent("command");
+  const auto source_of = [&](std::string_view op, std::string_view params) {
+    return std::get<Answer>(send(op, params, reader)).foreign_source;
+  };
+  constexpr std::string_view kStateAlone = R"({"channel": "ops", "kinds": ["text"], "include_state": true})";
+  EXPECT_EQ(source_of("peer/list", "{}"), "");
+  EXPECT_EQ(source_of("channel/read", kStateAlone), "");
+  call("workspace/progress", R"({"text": "half done"})", writer);
+  call("channel/event", R"({"channel": "ops", "kind": "claim", "subject": "docs"})", writer);
+  EXPECT_THAT(source_of("peer/list", "{}"), StartsWith("other agents"));
+  EXPECT_THAT(source_of("channel/read", kStateAlone), StartsWith("other agents"));
+}
+
+TEST_F(Approvals, ALandingThatQuotesAMarkedCommentCarriesTheMark) {
+  call("workspace/create", R"({"frontmatter": {"_slug": "api"}})");
+  const auto lands_marked = [&] { return JsonView(call("workspace/land", R"({"id": "api"})"))["_outside"].is_true(); };
+  EXPECT_FALSE(lands_marked());
+  call("review/add", R"({"workspace": "api", "text": "Why?"})", marked("shell"));
+  EXPECT_TRUE(lands_marked());
+}
+
 TEST_F(Approvals, ALineOfWorkRestsAtTwentyHopsBehindOneCard) {
   hand_on(ann);
   EXPECT_EQ(loop(1), 20);

@@ -164,12 +164,13 @@ void declare_coordination_ops(Registry& registry) { registry.add<PostEvent>(); }
 
 json::object state_of(Call& call, const std::vector<Member>& places) {
   auto& db = call.tx.db;
-  json::array handoffs, claims, notes;
+  json::array handoffs, claims, notes, authors;
   for (const auto& place : places) {
     const auto channel = channel_name(get_document(db, place.chat.str()));
     const auto in_brief = [&](const std::string& id) -> json::object {
       const auto message = get_document(db, id);
       const auto to = message["to"].strings();
+      std::ranges::copy(message["_authors"].items(), std::back_inserter(authors));
       return {{"id", id},
               {"channel", channel},
               {"from", name_in(db, place.chat, message.creator())},
@@ -187,18 +188,22 @@ json::object state_of(Call& call, const std::vector<Member>& places) {
              "SELECT message FROM channel_post WHERE chat = ? AND kind = 'note' AND seq >= ? ORDER BY seq DESC LIMIT ?",
              {place.chat, place.first_post, kNotesShown}))
       notes.emplace_back(in_brief(id));
-    for (auto row = db.query("SELECT subject, name, since, outside FROM claim JOIN channel_member USING (chat, user) "
-                             "WHERE chat = ? ORDER BY since",
+    for (auto row = db.query("SELECT subject, name, since, outside, kind, user FROM claim JOIN channel_member "
+                             "USING (chat, user) WHERE chat = ? ORDER BY since",
                              {place.chat});
-         row.next();)
+         row.next();) {
+      if (row.text(4) != name_of(MemberKind::person)) authors.emplace_back(row.text(5));
       claims.push_back(json::object{{"channel", channel},
                                     {"subject", row.text(0)},
                                     {"holder", row.text(1)},
                                     {"since", to_timestamp(row.time(2))},
                                     {"_outside", row.integer(3) != 0}});
+    }
   }
   for (const auto* part : {&handoffs, &claims, &notes}) note_outside_items(call, *part);
-  return {{"handoffs", handoffs}, {"claims", claims}, {"notes", notes}};
+  json::object state{{"handoffs", handoffs}, {"claims", claims}, {"notes", notes}};
+  if (call.caller.is_agent()) state["_authors"] = std::move(authors);
+  return state;
 }
 
 void drop_handoffs_to(Transaction& tx, const Member& member) {

@@ -5,7 +5,7 @@
 
 namespace karsa {
 
-// `{handoffs, claims, notes}`: what is open, active and latest in these channels.
+// `{handoffs, claims, notes}`: what is open, active and latest in these channels. For an agent, also their `_authors`.
 json::object state_of(Call& call, const std::vector<Member>& places);
 
 }  // namespace karsa

@@ -186,7 +186,10 @@ struct Read {
     json::object result{{"messages", messages},
                         {"cursor", posts.empty() ? cursor->value_or(latest_read(places)) : posts.back().cursor},
                         {"more", found > posts.size()}};
-    if (include_state->value_or(false)) result["state"] = state_of(call, places);
+    if (include_state->value_or(false)) {
+      const JsonView state = result["state"] = state_of(call, places);
+      std::ranges::copy(state["_authors"].items(), std::back_inserter(authors));
+    }
     if (!authors.empty()) result["_authors"] = std::move(authors);
     note_outside_items(call, messages);
     // A harness that meets its first outside text is ended before the result reaches it, and reads again.

@@ -154,6 +154,12 @@ json::value progress_of(const Call& call, const WorkspaceId& workspace) {
                       {"at", to_timestamp(note.time(3))}};
 }
 
+void add_progress(const Call& call, const WorkspaceId& workspace, json::object& entry) {
+  const auto progress = progress_of(call, workspace);
+  entry["progress"] = progress;
+  if (const auto author = JsonView(progress)["user_id"]) entry["_authors"] = json::array(1, author.value());
+}
+
 void leave_workspace(Transaction& tx, const Document& workspace) {
   const auto its = [&](std::string_view collection) {
     return list_documents(tx.db,

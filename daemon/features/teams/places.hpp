@@ -28,6 +28,8 @@ bool has_open_network(Database& db, const Document& agent);
 void note_worker(Transaction& tx, const Document& run);
 // `{text, user_id, by, at}`, or null. An agent without the outside mark is not shown text that was written under it.
 json::value progress_of(const Call& call, const WorkspaceId& workspace);
+// That as the entry's `progress`, with its writer as `_authors`, so that the gate fences another agent's words.
+void add_progress(const Call& call, const WorkspaceId& workspace, json::object& entry);
 // Before a workspace is deleted: its agents go back to the project's folder, and its comments and its note go.
 void leave_workspace(Transaction& tx, const Document& workspace);
 

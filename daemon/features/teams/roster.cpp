@@ -69,10 +69,10 @@ struct Context {
       owed.emplace_back(heading_of(db, debt.message));
     for (const JsonView entry : team) std::ranges::copy(entry["_authors"].items(), std::back_inserter(authors));
     auto context = roster.entry_of(call, me);
-    std::ranges::copy(JsonView::member(context, "_authors").items(), std::back_inserter(authors));
     const auto here = workspace_of_caller(call);
     context["workspace"] = text_or_null(workspace_name(db, here));
-    context["progress"] = progress_of(call, here);
+    add_progress(call, here, context);
+    std::ranges::copy(JsonView::member(context, "_authors").items(), std::back_inserter(authors));
     context["project"] = project.slug();
     context["directory"] = placement.directory();
     context["chat_id"] = run["chat_id"].value();
@@ -173,11 +173,9 @@ json::object Roster::entry_of(const Call& call, const Document& agent) const {
                      {"state", name_of(state_of(agent))},
                      {"app", apps_by_wake_.at(agent["wake"].string()).slug()},
                      {"workspace", text_or_null(workspace_name(call.tx.db, place))},
-                     {"progress", progress_of(call, place)},
                      {"unread", count_unread(call.tx.db, UserId(agent.id))},
                      {"oriented", agent["_oriented"].is_true()}};
-  // So that the gate fences another agent's words.
-  if (const auto author = JsonView(entry["progress"])["user_id"]) entry["_authors"] = json::array(1, author.value());
+  add_progress(call, place, entry);
   return entry;
 }
 

@@ -48,7 +48,7 @@ json::object land(const Workshop& workshop, const Document& workspace, const std
   return result;
 }
 
-json::array open_comments(const Call& call, const Document& workspace) {
+void add_open_comments(const Call& call, const Document& workspace, json::object& result) {
   const auto open = in_collection(call.project, "review")
                         .also(field_is("workspace_id", workspace.id))
                         .also(field_is("status", "open"));
@@ -58,8 +58,10 @@ json::array open_comments(const Call& call, const Document& workspace) {
                                     {"file", comment["file"].value()},
                                     {"line", comment["line"].value()},
                                     {"text", comment.body}});
+    // Its writer need not have worked there, so the workspace may be without the mark.
+    if (comment["_outside"].is_true()) result["_outside"] = true;
   }
-  return comments;
+  result["open_comments"] = std::move(comments);
 }
 
 struct Land {
@@ -76,7 +78,7 @@ struct Land {
     return call.then([=, wanted = commit->value_or("")]() -> Call::Step {
       return [workspace, landed = land(workshop, workspace, wanted)](Call& next) {
         auto result = landed;
-        result["open_comments"] = open_comments(next, workspace);
+        add_open_comments(next, workspace, result);
         if (auto current = find_document(next.tx.db, workspace.id)) {
           current->set("landed", result["commit"]);
           save_document(next.tx, *current);

@@ -31,13 +31,14 @@ struct ListPeers {
       for (const JsonView id : workspace["_workers"].items()) {
         if (const auto agent = find_document(call.tx.db, id.text())) workers.emplace_back("@" + agent->slug());
       }
-      peers.push_back(json::object{{"id", workspace.id},
-                                   {"name", workspace.slug()},
-                                   {"branch", workspace["branch"].value()},
-                                   {"landed", workspace["landed"].value()},
-                                   {"is_yours", workspace_of_caller(call).str() == workspace.id},
-                                   {"workers", std::move(workers)},
-                                   {"progress", progress_of(call, WorkspaceId(workspace.id))}});
+      json::object peer{{"id", workspace.id},
+                        {"name", workspace.slug()},
+                        {"branch", workspace["branch"].value()},
+                        {"landed", workspace["landed"].value()},
+                        {"is_yours", workspace_of_caller(call).str() == workspace.id},
+                        {"workers", std::move(workers)}};
+      add_progress(call, WorkspaceId(workspace.id), peer);
+      peers.emplace_back(std::move(peer));
     }
     return peers;
   }
