@@ -1,7 +1,7 @@
 #include "features/agents/agents.hpp"
 
 #include <fmt/format.h>
-#include <boost/range/adaptor/map.hpp>
+#include <ranges>
 
 #include "base/file_content.hpp"
 #include "base/text.hpp"
@@ -59,7 +59,7 @@ void settle_persona(const Call& call, Document& agent, std::string_view earlier 
   const auto shipped = personas.find(to_lower(trim(agent["template"].text())));
   if (shipped == personas.end())
     fail(Reason::not_found, "there is no template '{}'; there are {}", excerpt(agent["template"].text(), 60),
-         fmt::join(boost::adaptors::keys(personas), ", "));
+         fmt::join(std::views::keys(personas), ", "));
   agent.body = is_given ? fmt::format("{}\n{}", shipped->second, agent.body) : shipped->second;
   agent.set("template", nullptr);
 }

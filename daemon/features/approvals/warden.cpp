@@ -20,7 +20,8 @@ namespace {
 constexpr size_t kMaxProposalBytes = size_t{256} * 1024;
 
 // A fn is code, and means it when it does a thing twice. Two secrets may differ in their values alone, which are not
-// in the key. A server's tool that is classed `change` still acts outside Karsa.
+// in the key. A server's tool that is classed `change` still acts outside Karsa. So does a browser, but there the same
+// click twice is meant.
 bool is_replayed(const Attempt& attempt, const Document& run) {
   const auto least = attempt.op.name == "karsa/tool/call" ? ActionClass::change : ActionClass::send;
   return !run["fn_id"] && !attempt.request.params.contains("value") &&

@@ -1,6 +1,7 @@
 #include "features/apps/catalog.hpp"
 
 #include <fmt/format.h>
+#include <ranges>
 #include <set>
 
 #include "base/error.hpp"
@@ -41,9 +42,8 @@ const Manifest& Catalog::manifest(std::string_view package) const {
   constexpr std::string_view kScope = "@karsa/";
   const auto found = manifests.find(to_lower(package.substr(package.starts_with(kScope) ? kScope.size() : 0)));
   if (found != manifests.end()) return found->second;
-  std::vector<std::string_view> known;
-  for (const auto& entry : manifests) known.push_back(entry.first);
-  fail(Reason::not_found, "there is no app '{}'; there are {}", excerpt(package, 60), fmt::join(known, ", "));
+  fail(Reason::not_found, "there is no app '{}'; there are {}", excerpt(package, 60),
+       fmt::join(std::views::keys(manifests), ", "));
 }
 
 }  // namespace karsa

@@ -78,7 +78,7 @@ void check_shape(JsonView manifest) {
 
 bool has_only(std::string_view text, std::string_view signs) {
   return !text.empty() && std::ranges::all_of(text, [&](unsigned char letter) {
-    return std::isalnum(letter) != 0 || signs.contains(std::string(1, static_cast<char>(letter)));
+    return std::isalnum(letter) != 0 || signs.contains(static_cast<char>(letter));
   });
 }
 

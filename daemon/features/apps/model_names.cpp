@@ -68,7 +68,7 @@ bool is_plain_model_name(std::string_view name) {
   return !name.empty() && name.size() <= kMaxNameBytes && !name.starts_with('-') && !name.contains("..") &&
          std::ranges::all_of(name, [](char letter) {
            return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-                  std::string_view("-._:/@+~").contains({&letter, 1});
+                  std::string_view("-._:/@+~").contains(letter);
          });
 }
 

@@ -7,7 +7,7 @@
 
 namespace karsa {
 
-inline bool is_model_pattern(std::string_view model) { return model.find('*') != std::string_view::npos; }
+inline bool is_model_pattern(std::string_view model) { return model.contains('*'); }
 // A provider's names go into command lines, settings files and prompts, so only plain ones are taken.
 bool is_plain_model_name(std::string_view name);
 bool matches_model(std::string_view pattern, std::string_view name);

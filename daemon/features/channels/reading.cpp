@@ -58,7 +58,7 @@ json::object entry_of(Database& db, const Post& post) {
                                    : message["_run_id"] || message["_authors"] ? "agent"
                                                                                : "person"},
                      {"kind", post.kind},
-                     {"text", message.body + images_in_words(db, message)},
+                     {"text", message.body + images_in_words(message)},
                      {"at", message["_updated_at"].value()},
                      {"reply_to", message["reply_to"].value()},
                      {"seen_by", json::value_from(seen_by)},

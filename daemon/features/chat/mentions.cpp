@@ -34,8 +34,7 @@ std::vector<std::string> mentions_in(std::string_view text) {
       const auto width = std::string_view(fence).size();
       const auto close = text.find(fence, at + width);
       at = (close == std::string_view::npos ? at : close) + width - 1;
-    } else if (at == 0 ||
-               !(is_handle_letter(text[at - 1]) || std::string_view("/._@").contains(text.substr(at - 1, 1)))) {
+    } else if (at == 0 || !(is_handle_letter(text[at - 1]) || std::string_view("/._@").contains(text[at - 1]))) {
       auto handle = to_lower(handle_at(text.substr(at)));
       if (!handle.empty() && !std::ranges::contains(handles, handle)) handles.push_back(std::move(handle));
     }

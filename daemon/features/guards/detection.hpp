@@ -30,9 +30,7 @@ constexpr bool is_upper(char letter) { return letter >= 'A' && letter <= 'Z'; }
 constexpr bool is_letter(char letter) { return is_lower(letter) || is_upper(letter); }
 constexpr bool is_alphanumeric(char letter) { return is_letter(letter) || is_digit(letter); }
 constexpr bool is_in_name(char letter) { return is_alphanumeric(letter) || letter == '_'; }
-constexpr bool is_among(char letter, std::string_view letters) {
-  return letters.find(letter) != std::string_view::npos;
-}
+constexpr bool is_among(char letter, std::string_view letters) { return letters.contains(letter); }
 
 // The start of the text, for as long as its characters fit.
 std::string_view leading(std::string_view text, auto fits) {

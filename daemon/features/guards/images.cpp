@@ -160,7 +160,7 @@ void declare_guard_ops(Registry& registry) {
   registry.add<GetImage>();
 }
 
-std::string images_in_words(Database& /*db*/, const Document& message) {
+std::string images_in_words(const Document& message) {
   std::string text;
   for (const auto& image : message["_images"].items()) {
     if (const auto words = in_words(image); !message.body.contains(words)) text += "\n" + words;

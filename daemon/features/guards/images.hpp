@@ -6,7 +6,7 @@
 namespace karsa {
 
 // A post's text ends in `[image: name, WxH]`. This gives that for each image which an edit has left unnamed.
-std::string images_in_words(Database& db, const Document& message);
+std::string images_in_words(const Document& message);
 // For a message or a chat that is being deleted.
 void delete_images_of(Call& call, const Document& holder);
 

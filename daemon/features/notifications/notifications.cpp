@@ -60,7 +60,7 @@ Document store(Transaction& tx, Notice notice, bool unread) {
                                          {"chat_id", text_or_null(notice.chat.str())}});
   stamp_cause({.outside = notice.is_outside}, notification);
   insert_document(tx, notification, notice.from ? notice.from : kKarsaItself);
-  if (unread) send_on(tx, notification, delay_for_phones(notification));
+  if (unread) send_on(tx, notification);
   return notification;
 }
 

@@ -15,13 +15,14 @@ void wake_by(Transaction& tx, std::string_view notifier, Time due) {
 
 }  // namespace
 
-void send_on(Transaction& tx, const Document& notification, Duration delay) {
+void send_on(Transaction& tx, const Document& notification) {
+  const auto due = tx.now + delay_for_phones(notification);
   for (const auto& notifier : list_documents(tx.db, {in_collection(notification.project, "notifier")})) {
     const auto parts = parts_of(notifier, notification).size();
     for (size_t part = 0; part < parts; ++part)
       tx.db.execute("INSERT INTO outbox (notifier, notification, part, not_before) VALUES (?, ?, ?, ?)",
-                    {notifier.id, notification.id, part, tx.now + delay});
-    wake_by(tx, notifier.id, tx.now + delay);
+                    {notifier.id, notification.id, part, due});
+    wake_by(tx, notifier.id, due);
   }
 }
 

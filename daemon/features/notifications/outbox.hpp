@@ -14,7 +14,7 @@ inline Duration delay_for_phones(const Document& notification) {
   return notification["chat_id"] ? std::chrono::seconds(2) : Duration();
 }
 
-void send_on(Transaction& tx, const Document& notification, Duration delay);
+void send_on(Transaction& tx, const Document& notification);
 void wake_outbox(Transaction& tx, std::string_view notifier);
 void recover_outbox(Transaction& tx);
 void retry_outbox_now(Transaction& tx);

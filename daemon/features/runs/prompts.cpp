@@ -58,7 +58,7 @@ std::string attachments_of(Database& db, const Document& document) {
                            id, (*file)["size"].integer(), name_for_model(*file))
              : fmt::format("\nAttached, but since deleted: {}.", id);
   }
-  text += images_in_words(db, document);
+  text += images_in_words(document);
   if (document["_result"]) text += "\nIts result:\n" + fenced(document["_result"].text(), "the approved call");
   if (document["_heard"])
     text += fmt::format(

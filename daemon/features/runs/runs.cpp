@@ -63,10 +63,8 @@ struct ReadLog {
     json::array entries;
     for (size_t bytes = 0; bytes < kPageBytes && entries.size() < kPageEntries && rows.next();
          bytes += rows.text(2).size()) {
-      entries.push_back(json::object{{"n", rows.integer(0)},
-                                     {"kind", rows.text(1)},
-                                     {"text", rows.text(2)},
-                                     {"at", to_timestamp(Time(Duration(rows.integer(3))))}});
+      entries.push_back(json::object{
+          {"n", rows.integer(0)}, {"kind", rows.text(1)}, {"text", rows.text(2)}, {"at", to_timestamp(rows.time(3))}});
     }
     return json::object{{"status", target["status"].value()}, {"entries", std::move(entries)}};
   }

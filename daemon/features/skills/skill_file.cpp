@@ -49,8 +49,7 @@ std::optional<Fields> parse_mapping(std::string_view yaml) {
 Fields parse_field_by_field(std::string_view yaml) {
   std::vector<std::string> entries;
   for (const auto line : split(yaml, '\n')) {
-    if (entries.empty() || (!line.empty() && !std::string_view(" \t").contains(line.substr(0, 1))))
-      entries.emplace_back();
+    if (entries.empty() || (!line.empty() && !std::string_view(" \t").contains(line.front()))) entries.emplace_back();
     entries.back() += fmt::format("{}\n", line);
   }
   Fields fields;

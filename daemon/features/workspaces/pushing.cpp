@@ -100,7 +100,7 @@ struct Push {
   Completion complete(Call& call) const {
     check_branch(*branch);
     const auto wanted = commit->value_or("HEAD");
-    if (wanted.size() > kMaxNameBytes || wanted.find('\0') != std::string::npos)
+    if (wanted.size() > kMaxNameBytes || wanted.contains('\0'))
       fail(Reason::invalid, "`commit` is a hash, or the name of a branch or a tag");
     if (!call.caller.is_person()) refuse_credentials(*branch);
     const auto through = account(call);

@@ -65,7 +65,7 @@ json::value create(Call& call, Draft draft) {
   if (!workspace["_slug"]) fail(Reason::invalid, "a workspace needs a name, as `_slug`");
   if (named(call, workspace.slug())) refuse_taken(workspace);
   const auto from = workspace["from"].text();
-  if (workspace["from"] && (from.empty() || from.starts_with('-') || from.find('\0') != std::string::npos))
+  if (workspace["from"] && (from.empty() || from.starts_with('-') || from.contains('\0')))
     fail(Reason::invalid, "'{}' is not the name of a branch, a tag or a commit", excerpt(from, 60));
   return create_then(call, std::move(workspace), IfTaken::refuse,
                      [](Call& /*next*/, const Document& made) { return to_json(made); });
@@ -152,7 +152,7 @@ json::value with_authors(const Document& workspace, json::value result) {
 
 std::string path_in_tree(std::string_view given, const std::string& top, const std::string& from) {
   const auto whole = (fs::path(from) / given).lexically_normal().string() + "/";
-  if (given.empty() || given.find('\0') != std::string::npos || !whole.starts_with(top + "/"))
+  if (given.empty() || given.contains('\0') || !whole.starts_with(top + "/"))
     fail(Reason::invalid, "'{}' is not a path in {}", excerpt(given, 200), top);
   auto path = whole.substr(top.size() + 1);
   path.erase(path.find_last_not_of('/') + 1);
