@@ -189,6 +189,7 @@ void Turn::watch_for_stall() {
     return;
   }
   std::shared_ptr(harness_)->stalled();
+  if (!harness_) return;  // it had answered, and the turn has ended or gone on to its check
   fail_with(
       fmt::format("it stalled: no output for {}. If its work needs longer, raise the limit with "
                   "`karsa app configure {} --set stall_seconds=N`.",
@@ -273,9 +274,9 @@ void Turn::replied(std::string text) {
   plan_.harness.manifest = &context_.catalog.manifest("shell");
   plan_.harness.config = {.stall_time = plan_.harness.config.stall_time};
   plan_.prompt.text = check;
-  record(EntryKind::tool, "check: " + check);
   const auto worker = std::exchange(harness_, nullptr);
   worker->detach();
+  record(EntryKind::tool, "check: " + check);  // which can end the turn
   metering_.stop();
   worker->stop([self = shared_from_this()] { self->launch(); });
 }

@@ -73,6 +73,13 @@ def test_a_check_overrides_a_claim_of_success(me):
     assert "check did not pass" in reaches(me, task, "failed")["reason"]
 
 
+def test_a_command_that_answers_and_never_exits_gets_its_check(me):
+    me.install("command", settings=["command=echo done; sleep 100", "stall_seconds=2"])
+    task = add(me, "anything", "--check", "touch checked", "--max-attempts", 1, to="@command")
+    reaches(me, task, "done")
+    assert (me.path / "checked").exists()
+
+
 @pytest.mark.parametrize("status", ["blocked", "failed"])
 def test_an_agent_can_give_up_with_a_reason(me, status):
     task = add(me, f"karsa task edit $(cat id) --status {status} --reason 'no login'", "--todo")
