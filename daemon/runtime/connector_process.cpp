@@ -52,7 +52,7 @@ helper::Launch ConnectorProcess::launch() {
   return launch_for(context_, job);
 }
 
-void ConnectorProcess::watch(Sandbox sandbox) {
+void ConnectorProcess::watch(Sandbox sandbox) try {
   door_ = context_.gateway.open(sandbox);
   door_->admit({.network = plan_.network, .observer = this});
   process_ = Process::watch(
@@ -61,6 +61,11 @@ void ConnectorProcess::watch(Sandbox sandbox) {
        [this](std::string_view chunk) { errors_ = std::string(last_bytes(errors_.append(chunk), kQuotedErrorBytes)); },
        [this](const ExitStatus& status) { shared_from_this()->stop(status.text()); }});
   end_when_idle();
+} catch (const std::exception& error) {
+  // A door without a process would pass for one that is running.
+  door_ = nullptr;
+  has_ended_ = true;
+  errors_ = error.what();
 }
 
 json::value ConnectorProcess::ask(const ConnectorCall& call) {

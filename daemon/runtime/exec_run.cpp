@@ -18,9 +18,9 @@ ExecRun::ExecRun(const Context& context, Tools& tools, LocalSnapshots& snapshots
       placement_(standing_of(run)) {}
 
 void ExecRun::start(Workers& launching, std::vector<std::string> command) {
-  recorder_.log_start(placement_);
   recorder_.add_entry(EntryKind::tool, fmt::format("exec: {}", fmt::join(command, " ")));
   try {
+    recorder_.log_start(placement_);
     context_.store.read_here([&](Transaction& tx) {
       if (command.front() == kLoginCommand) {
         placement_.is_marked |= command.back() == kMarkedHome;

@@ -82,9 +82,11 @@ void Turn::wait_for_login() {
           fmt::format("it has no login that works, and waits for `karsa agent login {}`.", handle), true});
 }
 
-void Turn::start() {
+void Turn::start() try {
   recorder_.log_start(placement());
   plan([this] { find_harness(); });
+} catch (const std::exception& error) {
+  finish({RunStatus::failed, fmt::format("could not start: {}", error.what())});
 }
 
 void Turn::find_harness() {
