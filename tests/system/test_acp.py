@@ -90,6 +90,15 @@ def test_a_command_that_is_no_acp_cli(me, model):
     assert "exited with code 2" in me.ask_and_fail("hello")
 
 
+def test_a_thought_without_end_meets_the_limit_on_output(me, model):
+    update = {"sessionUpdate": "agent_thought_chunk", "content": {"text": "%010000d"}}
+    chunk = json.dumps({"method": "session/update", "params": {"sessionId": "s", "update": update}})
+    replies = [json.dumps({"id": number, "result": {"sessionId": "s"}}) for number in (1, 2)]
+    command = "".join(f"read -r _; echo '{reply}'; " for reply in replies) + f"yes \"$(printf '{chunk}' 0)\""
+    me.install("acp", settings=[f"command={command}", "model=m", "auth=none", f"base_url={model.url}"])
+    assert "over 64 MiB" in me.ask_and_fail("hello")
+
+
 @pytest.mark.parametrize("acp", [{"files": {"../up": ""}}, {"env": {"A=B": ""}}, {"argz": []}])
 def test_a_wrong_acp_section_installs_nothing(me, acp):
     with pytest.raises(RpcError, match="acp"):

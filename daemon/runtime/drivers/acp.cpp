@@ -6,6 +6,7 @@ namespace karsa {
 namespace {
 
 constexpr int64_t kLoginRequired = -32000;
+constexpr size_t kLongestPassage = size_t{4} << 20U;
 
 std::string description_of(JsonView call) {
   const auto input = call["rawInput"];
@@ -93,6 +94,8 @@ json::value AcpDriver::asked(std::string_view method, JsonView params) {
 
 void AcpDriver::notified(std::string_view /*method*/, JsonView params) {
   if (unanswered_ == 0 || params["sessionId"] != session()) return;
+  // Only what is recorded counts against a turn's limit on output.
+  if (thought_.size() + speech_.size() > kLongestPassage) close_passage();
   const auto update = params["update"];
   const auto kind = update["sessionUpdate"];
   if (kind == "agent_thought_chunk") thought_ += update["content"]["text"].text();
