@@ -6,8 +6,6 @@
 #include "base/web_address.hpp"
 #include "features/browser/outing.hpp"
 #include "features/browser/stakes.hpp"
-#include "features/collections/collection.hpp"
-#include "features/files/new_file.hpp"
 
 namespace karsa {
 namespace {
@@ -77,19 +75,7 @@ struct Screenshot {
                       folder = call.services.layout.files()]() -> Call::Step {
       const auto reply = browser.ask({.tool = "screenshot", .params = {{"whole", is_whole}}});
       const auto bytes = from_base64(JsonView::member(reply.result, "image").text());
-      const auto name = fmt::format("screenshot{}", image_type_of(bytes).extension);
-      const auto stored = std::make_shared<NewFile>(folder);
-      stored->append(bytes);
-      stored->sync();
-      return [stored, name, size = bytes.size()](Call& next) {
-        next.outside_source = kWebSource;
-        Document file{stored->id(), next.project, "file", {{"name", name}, {"size", size}}};
-        stamp_cause(next.tx.cause, file);
-        stamp_cause({.outside = true}, file);
-        auto result = insert_plainly(next, {std::move(file), {}});
-        stored->keep();
-        return result;
-      };
+      return save_outside_file(folder, fmt::format("screenshot{}", image_type_of(bytes).extension), bytes, kWebSource);
     });
   }
 };

@@ -3,16 +3,9 @@
 #include "features/apps/apps.hpp"
 #include "features/connections/connections.hpp"
 #include "features/connections/settings.hpp"
+#include "features/files/new_file.hpp"
 
 namespace karsa {
-namespace {
-
-ConnectorPlan plan_for_use(Call& call, const Document& connection) {
-  begin_use(call, connection);
-  return plan_of(call.tx.db, call.services.catalog, connection);
-}
-
-}  // namespace
 
 Document find_connection(const Call& call, ConnectorKind kind, const std::optional<std::string>& name) {
   if (name) {
@@ -51,6 +44,11 @@ ConnectorPlan plan_of(Database& db, const Catalog& catalog, const Document& conn
           .network = network_for(manifest_of(db, catalog, app)["connector"], connection["settings"])};
 }
 
+ConnectorPlan plan_for_use(Call& call, const Document& connection) {
+  begin_use(call, connection);
+  return plan_of(call.tx.db, call.services.catalog, connection);
+}
+
 json::value ask_connector(Call& call, const Document& connection, ConnectorCall question,
                           std::function<json::value(Call&, const json::value&)> finish) {
   call.is_unrepeatable = question.acts;
@@ -71,6 +69,20 @@ Completion ask_to_complete(Call& call, const Document& connection, ConnectorCall
     auto params = JsonView(connectors.ask(plan, question)).object();
     params["connection"] = name;
     return params;
+  };
+}
+
+Call::Step save_outside_file(const fs::path& folder, std::string name, std::string_view bytes, std::string source) {
+  const auto stored = std::make_shared<NewFile>(folder);
+  stored->append(bytes);
+  stored->sync();
+  return [stored, name = std::move(name), size = std::ssize(bytes), source = std::move(source)](Call& next) {
+    Document file{stored->id(), next.project, "file", {{"name", name}, {"size", size}}};
+    stamp_cause(next.tx.cause, file);
+    stamp_cause({.outside = true}, file);
+    next.outside_source = source;
+    next.before_reply([stored] { stored->keep(); });
+    return insert_plainly(next, {std::move(file), {}});
   };
 }
 

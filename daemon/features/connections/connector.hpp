@@ -45,11 +45,15 @@ class Connectors {
 Document find_connection(const Call& call, ConnectorKind kind, const std::optional<std::string>& name);
 // Throws unless its app is enabled.
 ConnectorPlan plan_of(Database& db, const Catalog& catalog, const Document& connection);
+// The same, after `begin_use`.
+ConnectorPlan plan_for_use(Call& call, const Document& connection);
 
 // For an op's `run`. The result is outside text: the connector's, or what `finish` makes of it.
 json::value ask_connector(Call& call, const Document& connection, ConnectorCall question,
                           std::function<json::value(Call&, const json::value&)> finish = nullptr);
 // For an op's `complete`. The connector's result is the params, and `connection` is added to them.
 Completion ask_to_complete(Call& call, const Document& connection, ConnectorCall question);
+// For an op's effect. Stores what a connector has fetched; the step makes it a marked file, and gives that.
+Call::Step save_outside_file(const fs::path& folder, std::string name, std::string_view bytes, std::string source);
 
 }  // namespace karsa

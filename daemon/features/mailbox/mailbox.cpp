@@ -1,9 +1,6 @@
 #include "features/mailbox/mailbox.hpp"
 
 #include "base/base64.hpp"
-#include "features/collections/collection.hpp"
-#include "features/connections/connections.hpp"
-#include "features/files/new_file.hpp"
 
 namespace karsa {
 namespace {
@@ -79,25 +76,10 @@ struct SaveMail : OnMailbox {
 BOOST_DESCRIBE_STRUCT(SaveMail, (OnMailbox), (id, attachment))
 
 json::value SaveMail::run(Call& call) const {
-  const auto account = mailbox(call);
-  begin_use(call, account);
-  return call.then([&services = call.services, plan = plan_of(call.tx.db, call.services.catalog, account),
-                    params = given_params(*this)]() -> Call::Step {
+  return call.then([&services = call.services, plan = plan_for_use(call, mailbox(call)), params = given_params(*this)] {
     const auto content = services.connectors.ask(plan, {.tool = "download", .params = params});
-    const auto bytes = from_base64(JsonView(content)["base64"].text());
-    const auto stored = std::make_shared<NewFile>(services.layout.files());
-    stored->append(bytes);
-    stored->sync();
-    return
-        [stored, source = plan.source,
-         fields = json::object{{"name", JsonView(content)["name"].text()}, {"size", std::ssize(bytes)}}](Call& next) {
-          Document file{stored->id(), next.project, "file", fields};
-          stamp_cause(next.tx.cause, file);
-          stamp_cause({.outside = true}, file);
-          next.outside_source = source;
-          next.before_reply([stored] { stored->keep(); });
-          return insert_plainly(next, {std::move(file), {}});
-        };
+    return save_outside_file(services.layout.files(), JsonView(content)["name"].string(),
+                             from_base64(JsonView(content)["base64"].text()), plan.source);
   });
 }
 

@@ -7,7 +7,6 @@
 #include "base/mail_address.hpp"
 #include "base/printable.hpp"
 #include "base/text.hpp"
-#include "features/connections/connections.hpp"
 #include "features/files/files.hpp"
 #include "features/mailbox/mailbox.hpp"
 
@@ -99,10 +98,9 @@ Action assess_mail(const Document& mailbox, const json::value& mail) {
 
 json::value hand_over(Call& call, const Document& mailbox, const char* tool, const json::value& mail) {
   check_mail(mail);
-  begin_use(call, mailbox);
   call.is_unrepeatable = true;
-  return call.then([&services = call.services, plan = plan_of(call.tx.db, call.services.catalog, mailbox), tool,
-                    params = mail.as_object(), attachments = attachments_of(call, mail)]() mutable -> Call::Step {
+  return call.then([&services = call.services, plan = plan_for_use(call, mailbox), tool, params = mail.as_object(),
+                    attachments = attachments_of(call, mail)]() mutable -> Call::Step {
     auto& files = params["files"].emplace_array();
     for (const JsonView file : JsonView(attachments).items())
       files.push_back(json::object{{"name", file["name"].value()},
