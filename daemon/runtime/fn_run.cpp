@@ -2,7 +2,6 @@
 
 #include "base/text.hpp"
 #include "features/automation/fn_queue.hpp"
-#include "runtime/exec_run.hpp"
 
 namespace karsa {
 namespace {

@@ -4,7 +4,6 @@
 #include "features/agents/people.hpp"
 #include "features/apps/model_names.hpp"
 #include "features/tasks/task_queue.hpp"
-#include "runtime/exec_run.hpp"
 #include "store/masking.hpp"
 
 namespace karsa {

@@ -1,5 +1,7 @@
 #include "connectors/github/inbox.hpp"
 
+#include <ranges>
+
 #include "base/text.hpp"
 
 namespace karsa::connectors::github {
@@ -98,8 +100,7 @@ Inbox search_inbox(Api& api, const std::vector<RepoName>& repos) {
 
 Pulls look_up_pulls(Api& api, const std::vector<std::string>& ids) {
   Pulls pulls;
-  for (size_t at = 0; at < ids.size(); at += kPageSize) {
-    const auto some = std::span(ids).subspan(at, std::min(kPageSize, ids.size() - at));
+  for (const auto some : ids | std::views::chunk(kPageSize)) {
     const auto data = ask(api, kLookUp, {{"ids", json::array(some.begin(), some.end())}});
     for (const JsonView node : JsonView(data)["nodes"].items()) {
       if (node["id"]) add_to(pulls, node);

@@ -13,7 +13,7 @@ struct Stake {
   std::string_view why;
 };
 
-// `target` is what `describe` in assets/browser/page.js gives.
+// `target` is what `describe` in assets/browser/actions.js gives.
 Stake stake_of(JsonView target, Gesture gesture);
 // Of a GET, by its URL alone.
 Stake stake_of_address(std::string_view url);
