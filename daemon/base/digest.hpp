@@ -12,6 +12,4 @@ std::string hmac_sha256(std::string_view key, std::string_view bytes);
 // Takes the same time wherever they differ.
 bool is_same_secret(std::string_view one, std::string_view other);
 
-std::string to_base64(std::string_view bytes);
-
 }  // namespace karsa

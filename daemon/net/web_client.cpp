@@ -3,7 +3,7 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/use_future.hpp>
 
-#include "base/digest.hpp"
+#include "base/base64.hpp"
 #include "base/text.hpp"
 
 namespace karsa {

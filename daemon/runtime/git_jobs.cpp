@@ -1,7 +1,7 @@
 #include "runtime/git_jobs.hpp"
 
 #include "api/call.hpp"
-#include "base/digest.hpp"
+#include "base/base64.hpp"
 #include "base/known_secrets.hpp"
 #include "base/text.hpp"
 #include "base/utf8.hpp"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/digest.hpp"
+#include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/utf8.hpp"

@@ -1,7 +1,6 @@
 #include "cli/mcp/images.hpp"
 
-#include <glib.h>
-
+#include "base/base64.hpp"
 #include "base/image_types.hpp"
 #include "base/mcp_wire.hpp"
 #include "base/utf8.hpp"
@@ -14,9 +13,7 @@ json::object image_params(const fs::path& file) {
   const auto bytes = read_file(file);
   // The daemon judges an image. This keeps a model that was talked into naming a key file from uploading it.
   image_type_of(bytes);
-  const std::unique_ptr<gchar, void (*)(void*)> data(
-      g_base64_encode(reinterpret_cast<const guchar*>(bytes.data()), bytes.size()), g_free);
-  return {{"name", to_utf8(file.filename().string())}, {"data", data.get()}};
+  return {{"name", to_utf8(file.filename().string())}, {"data", to_base64(bytes)}};
 }
 
 json::object image_result(JsonView image) {

@@ -1,6 +1,6 @@
 #include "connectors/git/git.hpp"
 
-#include "base/digest.hpp"
+#include "base/base64.hpp"
 #include "base/text.hpp"
 #include "connectors/curl.hpp"
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/base64.hpp"
-#include "base/digest.hpp"
 #include "base/file_content.hpp"
 #include "base/ids.hpp"
 #include "base/text.hpp"

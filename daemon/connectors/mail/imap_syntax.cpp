@@ -1,7 +1,6 @@
 #include "connectors/mail/imap_syntax.hpp"
 
 #include "base/base64.hpp"
-#include "base/digest.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"

@@ -1,4 +1,4 @@
-#include "base/digest.hpp"
+#include "base/base64.hpp"
 #include "base/text.hpp"
 #include "connectors/mail/folders.hpp"
 #include "connectors/mail/tools.hpp"

@@ -1,5 +1,6 @@
 #include "features/automation/webhooks.hpp"
 
+#include "base/base64.hpp"
 #include "base/digest.hpp"
 #include "base/text.hpp"
 #include "base/utf8.hpp"

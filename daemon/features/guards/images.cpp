@@ -1,7 +1,6 @@
 #include "features/guards/images.hpp"
 
 #include "base/base64.hpp"
-#include "base/digest.hpp"
 #include "base/image_types.hpp"
 #include "base/printable.hpp"
 #include "base/text.hpp"

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "base/digest.hpp"
+#include "base/base64.hpp"
 #include "base/mail_address.hpp"
 #include "base/printable.hpp"
 #include "base/text.hpp"

@@ -3,7 +3,7 @@
 
 #include <boost/url.hpp>
 
-#include "base/digest.hpp"
+#include "base/base64.hpp"
 #include "base/text.hpp"
 #include "base/utf8.hpp"
 #include "features/connections/urls.hpp"
