@@ -2,7 +2,6 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
-#include "cli/commands/guests.hpp"
 #include "cli/commands/wording.hpp"
 
 namespace karsa::cli {

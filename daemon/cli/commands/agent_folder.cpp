@@ -1,6 +1,6 @@
-#include "cli/commands/agent_folder.hpp"
-
+// karsa agent edit, files and templates: what an agent reads about itself.
 #include "base/file_content.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
 #include "cli/local_file.hpp"
 #include "cli/programs.hpp"

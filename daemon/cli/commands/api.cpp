@@ -2,9 +2,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/guests.hpp"
 #include "cli/commands/manual.hpp"
-#include "cli/mcp/commands.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -132,19 +130,15 @@ int reference(Invocation& invocation) {
 }  // namespace
 
 Commands api_commands() {
-  Commands commands{
-      {"call",
-       "Call any op, and print its result as JSON",
-       {{"METHOD", required, "Such as karsa/chat/list"},
-        {"JSON", optional, "Its params; - reads them from standard input"}},
-       call},
-      {"reference",
-       "Print the reference of all commands and ops, as Markdown",
-       {{"--format", optional, "Print the man page or a shell's completions instead: man, bash, zsh or fish"}},
-       reference}};
-  for (const auto more : {access_commands, channel_commands, image_commands, mcp_commands})
-    std::ranges::move(more(), std::back_inserter(commands));
-  return commands;
+  return {{"call",
+           "Call any op, and print its result as JSON",
+           {{"METHOD", required, "Such as karsa/chat/list"},
+            {"JSON", optional, "Its params; - reads them from standard input"}},
+           call},
+          {"reference",
+           "Print the reference of all commands and ops, as Markdown",
+           {{"--format", optional, "Print the man page or a shell's completions instead: man, bash, zsh or fish"}},
+           reference}};
 }
 
 }  // namespace karsa::cli

@@ -1,7 +1,6 @@
 // The commands of karsa chat that are about shared chats.
 #include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
-#include "cli/commands/guests.hpp"
 #include "cli/commands/wording.hpp"
 
 namespace karsa::cli {

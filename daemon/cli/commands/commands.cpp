@@ -1,10 +1,5 @@
 #include "cli/commands/commands.hpp"
 
-#include "cli/commands/agent_folder.hpp"
-#include "cli/commands/skill.hpp"
-#include "cli/commands/system.hpp"
-#include "cli/commands/telegram.hpp"
-
 namespace karsa::cli {
 
 const std::vector<Argument>& common_arguments() {
@@ -19,14 +14,20 @@ const std::vector<Argument>& common_arguments() {
 const Commands& all_commands() {
   static const Commands commands = [] {
     Commands all;
-    for (const auto group :
-         {chat_commands,          today_commands,        inbox_commands,   approval_commands,   task_commands,
-          task_calendar_commands, top_commands,          project_commands, app_commands,        agent_commands,
-          agent_folder_commands,  agent_rights_commands, skill_commands,   workspace_commands,  team_commands,
-          harness_commands,       memory_commands,       run_commands,     usage_commands,      audit_commands,
-          file_commands,          notify_commands,       secret_commands,  connection_commands, telegram_commands,
-          github_commands,        event_commands,        fn_commands,      subscriber_commands, ingress_commands,
-          sql_commands,           service_commands,      system_commands,  backup_commands,     api_commands}) {
+    for (const auto group : {chat_commands,     today_commands,        inbox_commands,
+                             approval_commands, task_commands,         task_calendar_commands,
+                             top_commands,      project_commands,      app_commands,
+                             agent_commands,    agent_folder_commands, agent_rights_commands,
+                             skill_commands,    workspace_commands,    peer_commands,
+                             team_commands,     mail_commands,         review_commands,
+                             harness_commands,  memory_commands,       run_commands,
+                             usage_commands,    audit_commands,        file_commands,
+                             notify_commands,   secret_commands,       connection_commands,
+                             telegram_commands, github_commands,       event_commands,
+                             fn_commands,       subscriber_commands,   ingress_commands,
+                             sql_commands,      service_commands,      system_commands,
+                             backup_commands,   api_commands,          access_commands,
+                             channel_commands,  image_commands,        mcp_commands}) {
       std::ranges::move(group(), std::back_inserter(all));
     }
     return all;

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "base/base64.hpp"
-#include "cli/commands/guests.hpp"
+#include "cli/commands/commands.hpp"
 
 namespace karsa::cli {
 namespace {

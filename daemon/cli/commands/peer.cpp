@@ -1,6 +1,7 @@
 // karsa peer …
 #include "cli/commands/peer.hpp"
 
+#include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
 #include "cli/commands/listings.hpp"
 #include "cli/commands/wording.hpp"

@@ -4,7 +4,6 @@
 
 namespace karsa::cli {
 
-Commands peer_commands();
 // A whole command.
 int list_workspaces(Invocation& invocation);
 // Of a result of karsa/peer/status.

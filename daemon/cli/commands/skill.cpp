@@ -1,10 +1,9 @@
 // karsa skill …
-#include "cli/commands/skill.hpp"
-
 #include <fmt/format.h>
 
 #include "base/file_content.hpp"
 #include "base/utf8.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
 #include "cli/commands/wording.hpp"
 #include "cli/local_file.hpp"

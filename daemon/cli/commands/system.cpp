@@ -1,4 +1,5 @@
-#include "cli/commands/system.hpp"
+// karsa system …
+#include "cli/commands/commands.hpp"
 
 namespace karsa::cli {
 namespace {

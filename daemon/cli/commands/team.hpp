@@ -4,9 +4,6 @@
 
 namespace karsa::cli {
 
-Commands mail_commands();
-Commands review_commands();
-
 // The words of the argument TEXT, joined; a lone `-` reads standard input.
 std::string text_given(const Invocation& invocation);
 // For a message that was sent: its id, and who was woken.

@@ -1,5 +1,4 @@
-#include "cli/commands/telegram.hpp"
-
+// karsa telegram …
 #include <fmt/format.h>
 
 #include "cli/commands/commands.hpp"

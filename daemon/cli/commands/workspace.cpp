@@ -90,32 +90,30 @@ int remove(Invocation& invocation) {
 
 Commands workspace_commands() {
   const Argument name{"NAME", required, "The workspace"};
-  Commands commands{{"commit",
-                     "Commit in your workspace or else in the project's folder, with you as the author",
-                     {{"-m,--message", repeated, "The message, or a paragraph of it; - reads standard input"},
-                      {"PATH", words, "Only these files and folders; by default, all that has changed"}},
-                     commit},
-                    {"workspace", "Checkouts of the project's repository, each on its own branch"},
-                    {"workspace create",
-                     "Make a workspace, and prepare it with the project's `copy` and `setup`",
-                     {{"NAME", required, "Letters, digits and hyphens"},
-                      {"--from", optional, "A branch, tag or commit of the project; HEAD by default"}},
-                     create},
-                    {"workspace list", "List the workspaces, with their progress notes", {}, list_workspaces},
+  return {{"commit",
+           "Commit in your workspace or else in the project's folder, with you as the author",
+           {{"-m,--message", repeated, "The message, or a paragraph of it; - reads standard input"},
+            {"PATH", words, "Only these files and folders; by default, all that has changed"}},
+           commit},
+          {"workspace", "Checkouts of the project's repository, each on its own branch"},
+          {"workspace create",
+           "Make a workspace, and prepare it with the project's `copy` and `setup`",
+           {{"NAME", required, "Letters, digits and hyphens"},
+            {"--from", optional, "A branch, tag or commit of the project; HEAD by default"}},
+           create},
+          {"workspace list", "List the workspaces, with their progress notes", {}, list_workspaces},
 
-                    {"workspace show", "Show a workspace, and what of its work has not landed", {name}, show},
-                    {"workspace land",
-                     "Bring a workspace's commits into the project's repository, as the branch karsa/NAME",
-                     {name, {"--commit", optional, "Refuse unless the workspace is at this commit"}},
-                     land},
-                    {"workspace remove",
-                     "Delete a workspace; refused while it has work that has not landed",
-                     {name,
-                      {"--save", flag, "Keep such work in the project's repository, on branches below karsa/saved/"},
-                      {"--discard", flag, "Give such work up"}},
-                     remove}};
-  std::ranges::move(peer_commands(), std::back_inserter(commands));
-  return commands;
+          {"workspace show", "Show a workspace, and what of its work has not landed", {name}, show},
+          {"workspace land",
+           "Bring a workspace's commits into the project's repository, as the branch karsa/NAME",
+           {name, {"--commit", optional, "Refuse unless the workspace is at this commit"}},
+           land},
+          {"workspace remove",
+           "Delete a workspace; refused while it has work that has not landed",
+           {name,
+            {"--save", flag, "Keep such work in the project's repository, on branches below karsa/saved/"},
+            {"--discard", flag, "Give such work up"}},
+           remove}};
 }
 
 }  // namespace karsa::cli

@@ -1,5 +1,5 @@
 // karsa mcp …
-#include "cli/mcp/commands.hpp"
+#include "cli/commands/commands.hpp"
 
 #include "cli/mcp/harness_settings.hpp"
 #include "cli/mcp/hook.hpp"

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "cli/command.hpp"
-
-namespace karsa::cli {
-
-Commands skill_commands();
-
-}  // namespace karsa::cli
