@@ -23,6 +23,23 @@ bool is_executable(const fs::path& path) {
   return path != "-" && (fs::status(path).permissions() & fs::perms::owner_exec) != fs::perms::none;
 }
 
+void save_file(const Invocation& invocation, const fs::path& path, const std::function<void(const OpenFile&)>& write) {
+  const bool replaces = fs::exists(fs::symlink_status(path));
+  if (replaces) invocation.confirm(fmt::format("{} exists. Overwrite it?", path.string()));
+  bool is_made = false;
+  try {
+    write([&] {
+      Fd out(check(::open(path.c_str(), O_WRONLY | O_CLOEXEC | (replaces ? O_TRUNC : O_CREAT | O_EXCL), 0666),
+                   "write " + path.string()));
+      is_made = !replaces;
+      return out;
+    });
+  } catch (const std::exception&) {
+    if (is_made) ::unlink(path.c_str());
+    throw;
+  }
+}
+
 int print_file(Invocation& invocation, const json::value& result) {
   if (invocation.printed_json(result)) return 0;
   const auto bytes = unpacked(result);

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/text.hpp"
 
 namespace karsa::cli {
 
@@ -27,5 +28,7 @@ void require_success(std::vector<std::string> words, Streams streams) {
   if (run_program(std::move(words), streams) != 0)
     fail(Reason::unavailable, "{} failed; its message is above", program);
 }
+
+std::string shell_word(const std::string& word) { return "'" + replace_all(word, "'", R"('\'')") + "'"; }
 
 }  // namespace karsa::cli

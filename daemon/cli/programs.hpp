@@ -18,4 +18,7 @@ int run_program(std::vector<std::string> words, Streams streams = {});
 // The same, for a program that says why it fails.
 void require_success(std::vector<std::string> words, Streams streams = {});
 
+// Quoted, so that a shell reads it as one word.
+std::string shell_word(const std::string& word);
+
 }  // namespace karsa::cli

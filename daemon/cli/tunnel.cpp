@@ -29,9 +29,6 @@ fs::path private_folder() {
 
 Fd nothing() { return Fd(check(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null")); }
 
-// ssh hands its command to the remote shell as one line.
-std::string shell_word(const std::string& word) { return "'" + replace_all(word, "'", R"('\'')") + "'"; }
-
 }  // namespace
 
 Tunnel::Tunnel(std::string host, fs::path remote_socket)
@@ -74,6 +71,7 @@ int Tunnel::run_karsa(const std::vector<std::string>& arguments) const {
   connect();
   auto words =
       ssh({is_terminal(stdin) && is_terminal(stdout) ? "-t" : "-T", "-o", "ControlMaster=no", "-o", "LogLevel=ERROR"});
+  // ssh hands its command to the remote shell as one line.
   words.insert(words.end(),
                {"env", "-u", "KARSA_HOST", shell_word("KARSA_SOCKET=" + remote_socket_.string()), "karsa"});
   std::ranges::transform(arguments, std::back_inserter(words), shell_word);

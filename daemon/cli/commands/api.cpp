@@ -10,17 +10,14 @@ namespace {
 int call(Invocation& invocation) {
   auto params = invocation.has("JSON") ? invocation.parsed("JSON") : json::object{};
   if (!params.is_object()) fail(Reason::invalid, "the params must be a JSON object");
-  // Server-wide ops work without a project; if this is not one, the missing project is the cause to report.
-  std::optional<Error> no_project;
+  // Server-wide ops work without a project.
+  std::string project;
   try {
-    invocation.project();
+    project = invocation.project();
   } catch (const Error& error) {
     if (error.reason() != Reason::not_found) throw;
-    no_project = error;
   }
-  const auto method = invocation.value("METHOD");
-  print_json(no_project ? invocation.call_server(method, params.get_object())
-                        : invocation.call(method, params.get_object()));
+  print_json(invocation.call_in(project, invocation.value("METHOD"), params.get_object()));
   return 0;
 }
 

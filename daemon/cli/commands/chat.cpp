@@ -4,6 +4,7 @@
 #include "cli/commands/awaited.hpp"
 #include "cli/commands/cards.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/documents.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -121,14 +122,11 @@ int ask(Invocation& invocation) {
 }
 
 int list(Invocation& invocation) {
-  const auto chats = invocation.list_all("chat");
-  if (invocation.printed_json(chats)) return 0;
-  std::vector<Row> rows;
-  for (const JsonView chat : chats)
-    rows.push_back(
-        {chat["id"].string(), chat["frontmatter"]["title"].string(), age_of(chat["frontmatter"]["_created_at"])});
-  print_table({"CHAT", "TITLE", "STARTED"}, rows);
-  return 0;
+  return print_list(invocation, json::value(invocation.list_all("chat")), {"CHAT", "TITLE", "STARTED"},
+                    [](JsonView chat) -> Row {
+                      const auto fields = chat["frontmatter"];
+                      return {chat["id"].string(), fields["title"].string(), age_of(fields["_created_at"])};
+                    });
 }
 
 int reset(Invocation& invocation) {

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/documents.hpp"
 #include "cli/commands/wording.hpp"
+#include "cli/local_file.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -46,7 +47,7 @@ int put(Invocation& invocation) {
 }
 
 // `open` gives the descriptor to write to. It is called only once the daemon has agreed.
-void download(Invocation& invocation, JsonView file, const std::function<Fd()>& open) {
+void download(Invocation& invocation, JsonView file, const OpenFile& open) {
   HttpClient http(invocation.endpoint());
   http.send("GET", fmt::format("{}/{}", files_path(invocation), file["id"].text()), "");
   auto piece = http.receive_head();
@@ -71,23 +72,6 @@ fs::path destination_of(const Invocation& invocation, JsonView file) {
   return given / name;
 }
 
-void save(Invocation& invocation, JsonView file, const fs::path& path) {
-  const bool replaces = fs::exists(fs::symlink_status(path));
-  if (replaces) invocation.confirm(fmt::format("{} exists. Overwrite it?", path.string()));
-  bool is_made = false;
-  try {
-    download(invocation, file, [&] {
-      Fd out(check(::open(path.c_str(), O_WRONLY | O_CLOEXEC | (replaces ? O_TRUNC : O_CREAT | O_EXCL), 0666),
-                   "write " + path.string()));
-      is_made = !replaces;
-      return out;
-    });
-  } catch (const std::exception&) {
-    if (is_made) ::unlink(path.c_str());
-    throw;
-  }
-}
-
 int get(Invocation& invocation) {
   const bool to_stdout = invocation.value("PATH") == "-";
   if (to_stdout && invocation.has("--json")) throw UsageError("the file and --json cannot both go to standard output");
@@ -97,7 +81,7 @@ int get(Invocation& invocation) {
     return 0;
   }
   const auto path = destination_of(invocation, file);
-  save(invocation, file, path);
+  save_file(invocation, path, [&](const OpenFile& open) { download(invocation, file, open); });
   return invocation.report(file, fmt::format("Saved {}.", path.string()));
 }
 

@@ -1,10 +1,9 @@
 // karsa chat send-image and karsa chat image.
 #include "cli/mcp/images.hpp"
 
-#include <fcntl.h>
-
 #include "base/base64.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/local_file.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -36,12 +35,7 @@ int save_image(Invocation& invocation) {
     return 0;
   }
   if (path.empty() || fs::is_directory(path)) path /= fs::path(JsonView(image)["name"].text()).filename();
-  const bool replaces = fs::exists(fs::symlink_status(path));
-  if (replaces) invocation.confirm(fmt::format("{} exists. Overwrite it?", path.string()));
-  const auto doing = "write " + path.string();
-  const Fd out(
-      check(::open(path.c_str(), O_WRONLY | O_CLOEXEC | (replaces ? O_TRUNC : O_CREAT | O_EXCL), 0666), doing));
-  write_all(out.get(), bytes, doing);
+  save_file(invocation, path, [&](const OpenFile& open) { write_all(open().get(), bytes, "write " + path.string()); });
   image.as_object().erase("data");
   return invocation.report(image, fmt::format("Saved {}.", path.string()));
 }

@@ -4,6 +4,7 @@
 
 #include "base/accounts.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/documents.hpp"
 #include "cli/instance/setup.hpp"
 #include "privhelper/protocol.hpp"
 
@@ -120,15 +121,11 @@ int add(Invocation& invocation) {
 }
 
 int list(Invocation& invocation) {
-  const auto projects = invocation.list_all("project");
-  if (invocation.printed_json(projects)) return 0;
-  std::vector<Row> rows;
-  for (const JsonView project : projects) {
-    const auto fields = project["frontmatter"];
-    rows.push_back({fields["_slug"].string(), fields["path"].string(), project["id"].string()});
-  }
-  print_table({"PROJECT", "FOLDER", "ID"}, rows);
-  return 0;
+  return print_list(invocation, json::value(invocation.list_all("project")), {"PROJECT", "FOLDER", "ID"},
+                    [](JsonView project) -> Row {
+                      const auto fields = project["frontmatter"];
+                      return {fields["_slug"].string(), fields["path"].string(), project["id"].string()};
+                    });
 }
 
 int use(Invocation& invocation) {
@@ -163,13 +160,10 @@ int show(Invocation& invocation) {
 }
 
 int members(Invocation& invocation) {
-  const auto people = invocation.list_all("user", {{"q", "kind = 'person'"}});
-  if (invocation.printed_json(people)) return 0;
-  std::vector<Row> rows;
-  for (const JsonView person : people)
-    rows.push_back({"@" + person["frontmatter"]["_slug"].string(), person["frontmatter"]["name"].string()});
-  print_table({"PERSON", "NAME"}, rows);
-  return 0;
+  const json::value people = invocation.list_all("user", {{"q", "kind = 'person'"}});
+  return print_list(invocation, people, {"PERSON", "NAME"}, [](JsonView person) -> Row {
+    return {"@" + person["frontmatter"]["_slug"].string(), person["frontmatter"]["name"].string()};
+  });
 }
 
 int invite(Invocation& invocation) {

@@ -1,6 +1,7 @@
 // karsa review …
 #include "base/text.hpp"
 #include "cli/commands/documents.hpp"
+#include "cli/commands/listings.hpp"
 #include "cli/commands/team.hpp"
 #include "cli/commands/wording.hpp"
 
@@ -20,7 +21,7 @@ int add(Invocation& invocation) {
                                                             {"line", invocation.number("--line")},
                                                             {"workspace", invocation.param("--workspace")}});
   return invocation.report(comment, fmt::format("Added {}, at {}.", JsonView(comment)["id"].text(),
-                                                JsonView(comment)["frontmatter"]["commit"].text().substr(0, 12)));
+                                                short_commit(JsonView(comment)["frontmatter"]["commit"])));
 }
 
 int resolve(Invocation& invocation) {
@@ -45,7 +46,7 @@ int list(Invocation& invocation) {
     const auto fields = comment["frontmatter"];
     say(joined({comment["id"].string(), fields["status"].string(), names[fields["workspace_id"].string()],
                 joined({fields["file"].string(), text_of(fields["line"])}, ":"),
-                std::string(fields["commit"].text().substr(0, 12)), handles.of(fields["_created_by"])},
+                std::string(short_commit(fields["commit"])), handles.of(fields["_created_by"])},
                "  "));
     say("  " +
         replace_all(joined({comment["body"].string(),

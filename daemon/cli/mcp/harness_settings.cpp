@@ -7,6 +7,7 @@
 #include "cli/mcp/json_text.hpp"
 #include "cli/mcp/toml_text.hpp"
 #include "cli/mcp/user_files.hpp"
+#include "cli/programs.hpp"
 
 namespace karsa::cli {
 namespace {
@@ -58,16 +59,12 @@ std::string without_codex_server(const std::string& text) {
   return is_karsas(read_table(text, kCodexServer)) ? erase_table(text, kCodexServer) : text;
 }
 
-std::string quoted(const std::string& word) {
-  return std::unique_ptr<gchar, void (*)(void*)>(g_shell_quote(word.c_str()), g_free).get();
-}
-
 std::string hook_ending(const Launch& launch) { return " mcp hook " + launch.client; }
 
 std::string hook_command(const Launch& launch) {
-  return fmt::format("{}{}{}{}", launch.host.empty() ? "" : "KARSA_HOST=" + quoted(launch.host) + " ",
-                     launch.socket.empty() ? "" : "KARSA_SOCKET=" + quoted(launch.socket) + " ", quoted(launch.program),
-                     hook_ending(launch));
+  return fmt::format("{}{}{}{}", launch.host.empty() ? "" : "KARSA_HOST=" + shell_word(launch.host) + " ",
+                     launch.socket.empty() ? "" : "KARSA_SOCKET=" + shell_word(launch.socket) + " ",
+                     shell_word(launch.program), hook_ending(launch));
 }
 
 std::vector<std::string> hook_events(const Launch& launch) {

@@ -1,6 +1,6 @@
 #include "worker/snapshots/restorer.hpp"
 
-#include <boost/range/adaptor/reversed.hpp>
+#include <ranges>
 #include <set>
 
 #include "base/error.hpp"
@@ -32,14 +32,14 @@ class Restorer {
   void run(Reversal& reversal) {
     auto& steps = reversal.steps;
     for (const auto& step : steps) unlock(parent_of(step.path));
-    for (const auto& step : boost::adaptors::reverse(steps)) {
+    for (const auto& step : std::views::reverse(steps)) {
       if (step.current) attempt(step.path, [&](int parent) { clear(parent, step); });
     }
     for (const auto& step : steps) {
       if (step.wanted) attempt(step.path, [&](int parent) { make(parent, step, *step.wanted); });
     }
     // Last, and from the inside out, since a folder's mode may lock it.
-    for (const auto& mode : boost::adaptors::reverse(folder_modes_)) {
+    for (const auto& mode : std::views::reverse(folder_modes_)) {
       const auto path = mode.first.empty() ? std::string(kTop) : mode.first;
       attempt(path, [&](int parent) { set_folder_mode(parent, mode.first, mode.second); });
     }

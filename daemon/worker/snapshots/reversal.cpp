@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
-#include <boost/range/adaptor/reversed.hpp>
+#include <ranges>
 
 #include "worker/snapshots/text.hpp"
 
@@ -20,7 +20,7 @@ class Planner {
 
   Reversal plan(const std::vector<Change>& changes) {
     // What is in a folder comes first, since the folder can go only if all of that does.
-    for (const auto& change : boost::adaptors::reverse(changes)) consider(change);
+    for (const auto& change : std::views::reverse(changes)) consider(change);
     Reversal reversal{.generated = generated_};
     for (auto step = steps_.begin(); step != steps_.end();) {
       if (!step->second.wanted || will_be_folder(parent_of(step->first))) {
