@@ -78,6 +78,15 @@ Fd mount_point(const std::string& target) {
 // A mount point cannot be renamed or replaced either.
 void pin_read_only(const Fd& file) { attach(copy_mount(file, kReadOnly), file); }
 
+// Git's files that name a folder have its path on their first line.
+std::optional<fs::path> pin_named_in(const fs::path& file, std::string_view prefix) {
+  std::string line;
+  if (!fs::is_regular_file(file) || !std::getline(std::ifstream(file), line) || !line.starts_with(prefix)) return {};
+  auto named = fs::weakly_canonical(file.parent_path() / line.substr(0, line.find('\r')).substr(prefix.size()));
+  if (fs::is_directory(named)) pin_read_only(mount_point(named));
+  return named;
+}
+
 void pin_git(const Fd& folder, const std::string& name) {
   const Fd git = open_without_links(folder.get(), ".git");
   if (!git && errno == ENOENT) return;
@@ -86,12 +95,8 @@ void pin_git(const Fd& folder, const std::string& name) {
   }
   check(git.get(), "open " + name + "/.git");
   pin_read_only(git);
-  // A file says where the repository is, and that may lie in the folder too.
-  std::string line;
-  if (!S_ISREG(status_of(git).st_mode) || !std::getline(std::ifstream(name + "/.git"), line)) return;
-  const auto repository =
-      fs::weakly_canonical(fs::path(name) / line.substr(line.find(' ') + 1, line.find('\r') - line.find(' ') - 1));
-  if (fs::is_directory(repository)) pin_read_only(mount_point(repository));
+  // A file says where the repository is, and a worktree's says where its hooks are. Both may lie in the folder too.
+  pin_named_in(pin_named_in(name + "/.git", "gitdir: ").value_or(name + "/.git") / "commondir", "");
 }
 
 enum class SetIdFiles : uint8_t { ignored, pinned };

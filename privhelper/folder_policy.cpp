@@ -70,8 +70,7 @@ void judge_persons_folder(const Instance& instance, const Folder& folder) {
   for (const auto& own : {instance.state, instance.settings}) {
     if (is_within(path, own) || is_within(own, path)) throw Refusal(path + " holds Karsa's own files");
   }
-  // An installed program, such as the one that an app's `cli` names.
-  if (folder.owner == 0 && folder.access == Access::read_only && is_below(path, "/opt")) return;
+  if (is_installed_program(folder)) return;
 
   const auto owner = find_account(folder.owner);
   if (!owner || (owner->uid != 0 && !is_member(*owner))) {
@@ -92,6 +91,10 @@ void judge_persons_folder(const Instance& instance, const Folder& folder) {
 }
 
 }  // namespace
+
+bool is_installed_program(const Folder& folder) {
+  return folder.owner == 0 && folder.access == Access::read_only && is_below(folder.source, "/opt");
+}
 
 Fd open_shareable(const Instance& instance, const Folder& folder) {
   require_plain_path(folder.source);

@@ -6,6 +6,8 @@
 
 namespace karsa::helper {
 
+// Such as the one that an app's `cli` names. It stays root's: the agent reads of it what everyone may.
+bool is_installed_program(const Folder& folder);
 // Opens the folder without following links and judges that descriptor, which is the one to mount.
 Fd open_shareable(const Instance& instance, const Folder& folder);
 

@@ -115,11 +115,8 @@ class Server {
     for (const auto& folder : request.folders) {
       const uint64_t attributes = MOUNT_ATTR_NODEV | (folder.access == Access::read_only ? MOUNT_ATTR_RDONLY : 0);
       const Fd source = open_shareable(instance_, folder);
-      // An installed program stays root's: the agent reads of it what everyone may.
-      const bool installed =
-          folder.owner == 0 && folder.access == Access::read_only && folder.source.starts_with("/opt/");
-      copies.push_back(installed ? copy_mount(source, attributes)
-                                 : copy_mount_for(uid, source, attributes, folder.source));
+      copies.push_back(is_installed_program(folder) ? copy_mount(source, attributes)
+                                                    : copy_mount_for(uid, source, attributes, folder.source));
     }
     pollfd ended{blank_ ? blank_->process().get() : -1, POLLIN, 0};
     if (::poll(&ended, 1, 0) > 0) reap(blank_->process());

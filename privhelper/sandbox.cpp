@@ -130,9 +130,17 @@ int serve_order(Message& order, std::vector<Fd> handed_out, std::vector<Fd> coun
   become(parse_number(order.fields[0]));
   die_with(helper);
   check(::chdir(launch.directory.c_str()), "enter " + launch.directory);
-  const bool team_folder = (status_of(open_without_links(AT_FDCWD, ".")).st_mode & S_ISGID) != 0;
+  const auto is_setgid = [](const std::string& path) {
+    return (status_of(open_without_links(AT_FDCWD, path)).st_mode & S_ISGID) != 0;
+  };
+  const bool team_folder = is_setgid(".");
+  // The bit cannot be allowed for one folder alone, and in one of root's it could give root's group.
+  const bool allows_setgid =
+      team_folder && std::ranges::all_of(launch.folders, [&](const Folder& folder) {
+        return folder.owner != 0 || folder.access == Access::read_only || is_setgid(folder.target);
+      });
   ::umask(team_folder ? 002 : 022);
-  filter.refuse_dangerous_uses(team_folder ? SetgidBit::allowed : SetgidBit::refused);
+  filter.refuse_dangerous_uses(allows_setgid ? SetgidBit::allowed : SetgidBit::refused);
   announce_start(order.fds[0], std::move(handed_out));
   return run_command(launch);
 }

@@ -292,3 +292,13 @@ def test_a_repository_that_the_git_file_names_is_read_only_too(me):
     me.user.sh("mkdir kept; mv .git kept/bare; echo 'gitdir: ./kept/bare' > .git", cwd=me.path)
     me.inside("git status; touch kept/other")
     me.inside("touch kept/bare/hooks/pre-commit || mv kept/bare kept/old || mv kept old", code=1)
+
+
+def test_the_hooks_of_a_worktree_are_read_only_too(me):
+    me.user.sh(
+        "mv .git .bare; mkdir -p .bare/worktrees/w; cp .bare/HEAD .bare/worktrees/w;"
+        "echo ../.. > .bare/worktrees/w/commondir; echo 'gitdir: .bare/worktrees/w' > .git",
+        cwd=me.path,
+    )
+    me.inside("git status; touch other")
+    me.inside("touch .bare/hooks/pre-commit || echo >> .bare/config || mv .bare old", code=1)
