@@ -41,6 +41,8 @@ add_layer(api karsa_store)
 add_layer(features karsa_api PkgConfig::ical PkgConfig::yaml ${CCTZ})
 add_layer(runtime karsa_features karsa_helper_protocol)
 add_layer(net karsa_runtime)
+# g++ raises this on Asio's coroutine frames, wrongly.
+target_compile_options(karsa_net PRIVATE -Wno-mismatched-new-delete)
 add_layer(worker karsa_base SQLite3::SQLite3)
 add_layer(connectors karsa_worker PkgConfig::curl PkgConfig::mime)
 add_layer(cli karsa_base)

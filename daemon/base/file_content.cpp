@@ -1,8 +1,9 @@
 #include "base/file_content.hpp"
 
-// Not OpenSSL's, which the `karsa` program does without.
+// Unlike GLib's, its decoder stops at what is not base64.
 #include <boost/beast/core/detail/base64.hpp>
 
+#include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/printable.hpp"
 #include "base/text.hpp"
@@ -18,9 +19,7 @@ json::object packed(std::string_view bytes) {
     // JSON's escapes can make text six times as long.
     if (json::serialize(content).size() <= bytes.size() / 3 * 4 + 256) return content;
   }
-  std::string encoded(base64::encoded_size(bytes.size()), '\0');
-  base64::encode(encoded.data(), bytes.data(), bytes.size());
-  return {{"base64", encoded}};
+  return {{"base64", to_base64(bytes)}};
 }
 
 std::string unpacked(JsonView content) {

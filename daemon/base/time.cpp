@@ -1,6 +1,6 @@
 #include "base/time.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cstdlib>
@@ -12,8 +12,12 @@ namespace karsa {
 using namespace std::chrono_literals;
 
 std::string to_timestamp(Time time) {
-  const auto whole = std::chrono::floor<std::chrono::seconds>(time);
-  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(whole.time_since_epoch().count()), (time - whole).count());
+  const auto day = std::chrono::floor<std::chrono::days>(time);
+  const std::chrono::year_month_day date(day);
+  const std::chrono::hh_mm_ss clock(time - day);
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", int{date.year()}, unsigned{date.month()},
+                     unsigned{date.day()}, clock.hours().count(), clock.minutes().count(), clock.seconds().count(),
+                     clock.subseconds().count());
 }
 
 std::optional<Time> from_timestamp(std::string_view text) {

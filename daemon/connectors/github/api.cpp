@@ -1,6 +1,6 @@
 #include "connectors/github/api.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 
 #include <ctime>
 
@@ -62,7 +62,7 @@ json::value json_in(const GhReply& reply) {
 
 }  // namespace
 
-std::string to_text(Second time) { return fmt::format("{:%FT%TZ}", fmt::gmtime(time.time_since_epoch().count())); }
+std::string to_text(Second time) { return replace_all(to_timestamp(time), ".000Z", "Z"); }
 
 Second second_in(JsonView text) { return parse_time(text.text(), "%Y-%m-%dT%H:%M:%S").value_or(Second()); }
 

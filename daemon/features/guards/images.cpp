@@ -79,9 +79,8 @@ struct SendImage {
                                {"height", clean.height},
                                {"size", std::ssize(clean.bytes)}};
       return [message, image, file](Call& next) {
-        auto posted = post(next, message, image);
-        file->keep();
-        return posted;
+        next.before_reply([file] { file->keep(); });
+        return post(next, message, image);
       };
     });
   }

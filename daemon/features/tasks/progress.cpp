@@ -159,7 +159,10 @@ ChatId chat_for(Transaction& tx, const Document& task) {
 void cancel_tasks(Transaction& tx, const ProjectId& project, const Condition& which, const std::string& reason) {
   auto doomed = open_tasks(tx.db, project, which);
   for (const auto& task : doomed) dequeue(tx, task.id);
-  for (auto& task : doomed) set_status(tx, task, TaskStatus::cancelled, reason);
+  for (auto& task : doomed) {
+    task = get_document(tx.db, task.id);  // cancelling one can have started the next
+    set_status(tx, task, TaskStatus::cancelled, reason);
+  }
   for (const auto& task : doomed) {
     finish_run(tx, RunId(task["_run_id"].text()), {RunStatus::cancelled, reason});
     review_task(tx, TaskId(task.id));
