@@ -120,9 +120,10 @@ Task<> Egress::serve_http() {
                         : failure->reason() == Reason::forbidden ? 403
                                                                  : 400;
     const std::string_view text = failure->what();
-    const auto reply =
-        fmt::format("HTTP/1.1 {} {}\r\nContent-Type: text/plain\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{}\n",
-                    status, text, text.size() + 1, text);
+    const auto reply = fmt::format(
+        "HTTP/1.1 {} {}\r\nProxy-Status: karsa\r\nContent-Type: text/plain\r\nContent-Length: {}\r\nConnection: "
+        "close\r\n\r\n{}\n",
+        status, text, text.size() + 1, text);
     co_await client_->write(reply);
     co_return;
   }

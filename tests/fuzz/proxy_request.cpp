@@ -47,7 +47,7 @@ void proxy_request(std::string_view bytes) {
   if (!observer.host.empty())
     require(parse_destination(observer.host).text() == observer.host, "the host on a card is the one that is judged");
   if (reply.starts_with("HTTP/"))
-    require(split(reply.substr(0, reply.find("\r\n\r\n")), '\n').size() == 4,
+    require(split(reply.substr(0, reply.find("\r\n\r\n")), '\n').size() == 5,
             "a request adds no line to its reply's head");
 }
 

@@ -168,6 +168,8 @@ function readCalls() {
 
 /** The console finds these streams when it first prints. */
 function captureOutput() {
+  // Node leaves the pipe non-blocking, and then a direct write or a child process would fail when it is full.
+  /** @type {any} */ (process.stderr)._handle?.setBlocking(true);
   const log = new Writable({
     decodeStrings: false,
     write(chunk, _encoding, done) {
@@ -190,6 +192,17 @@ function reportCrashes() {
   };
 }
 
+/** For plain http, the proxy's refusal would pass for the server's answer. */
+function rejectRefusals() {
+  const { fetch } = globalThis;
+  globalThis.fetch = async (...request) => {
+    const response = await fetch(...request);
+    if (response.headers.get("proxy-status") !== "karsa") return response;
+    throw new TypeError(`fetch failed: the proxy answered ${response.status}: ${response.statusText}`);
+  };
+}
+
 captureOutput();
 reportCrashes();
+rejectRefusals();
 readCalls();

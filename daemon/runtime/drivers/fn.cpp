@@ -36,7 +36,9 @@ class NodeDriver : public JsonLinesDriver {
 
   void receive(JsonView message) override {
     if (message["log"]) return events().record(EntryKind::output, message["log"].string());
-    if (message["error"].text().starts_with("RangeError: Array buffer allocation failed")) return end_out_of_memory();
+    for (const auto* words : {"RangeError: Array buffer allocation failed", "RangeError: Failed to allocate memory"}) {
+      if (message["error"].text().starts_with(words)) return end_out_of_memory();
+    }
     if (message["error"]) return events().end_turn({TurnEnd::Kind::threw, message["error"].string()});
     if (message.object().contains("result"))
       events().end_turn({TurnEnd::Kind::replied, json::serialize(message["result"].value())});
