@@ -13,8 +13,3 @@ target_link_libraries(karsa-bench-start PRIVATE karsa_runtime)
 
 # bin/ is mounted into every sandbox, so these stay out of it.
 set_target_properties(karsa-unit-tests karsa-bench-start PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-
-# So that the linter knows how it is compiled.
-if(NOT KARSA_SANITIZE)
-  add_library(karsa_sanitizer_options OBJECT EXCLUDE_FROM_ALL sanitizers/options.cpp)
-endif()

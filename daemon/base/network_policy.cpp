@@ -95,7 +95,9 @@ Destination parse_destination(std::string_view text) {
   if (host.ends_with('.')) host.remove_suffix(1);
   Destination destination{to_lower(host), port};
   const auto* letters = bracketed ? "abcdef0123456789.:" : "abcdefghijklmnopqrstuvwxyz0123456789.-_";
-  if (host.empty() || host.size() > 253 || destination.host.find_first_not_of(letters) != std::string::npos) refuse();
+  // An empty label would give one host several spellings.
+  if (host.empty() || host.starts_with('.') || host.ends_with('.') || host.contains("..")) refuse();
+  if (host.size() > 253 || destination.host.find_first_not_of(letters) != std::string::npos) refuse();
   return destination;
 }
 

@@ -1,5 +1,5 @@
 # Every program is built with the sanitizers, and with the options that go with them.
-set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer")
+set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -fno-omit-frame-pointer")
 add_library(karsa_sanitizer_options OBJECT ${CMAKE_CURRENT_LIST_DIR}/options.cpp)
 link_libraries($<TARGET_OBJECTS:karsa_sanitizer_options>)
 add_compile_options(-fsanitize=${KARSA_SANITIZE} -fno-sanitize-recover=all -w)
