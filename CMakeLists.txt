@@ -33,8 +33,12 @@ add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--as-needed LINKER:--gc-sections LINKER:-z,relro,-z,now LINKER:-z,pack-relative-relocs)
 # The compiler's runtime may be newer than the system's, which is all that a sandbox or a package can count on. Its
-# symbols are kept from the system's libraries, so that those stay with their own.
-add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+# symbols are kept from the system's libraries, so that those stay with their own. A sanitizer's must reach them.
+set(hidden_libraries ALL)
+if(KARSA_SANITIZE)
+  set(hidden_libraries libstdc++.a)
+endif()
+add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,${hidden_libraries})
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/daemon)
 
 find_package(PkgConfig REQUIRED)
