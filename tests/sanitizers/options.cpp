@@ -5,10 +5,11 @@ extern "C" {
 // that is held back counts in the tests that measure memory.
 const char* __asan_default_options() { return "detect_leaks=0:quarantine_size_mb=16"; }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
-const char* __tsan_default_options() { return "halt_on_error=1:report_thread_leaks=0"; }
+const char* __tsan_default_options() { return "report_thread_leaks=0"; }
 
-// GLib is not built with TSan, which therefore cannot see its locks.
+// GLib and libsecret are not built with TSan, which therefore cannot see their locks.
 const char* __tsan_default_suppressions() {
-  return "called_from_lib:libglib-2.0.so\ncalled_from_lib:libgobject-2.0.so\ncalled_from_lib:libgio-2.0.so\n";
+  return "called_from_lib:libglib-2.0.so\ncalled_from_lib:libgobject-2.0.so\ncalled_from_lib:libgio-2.0.so\n"
+         "called_from_lib:libsecret-1.so\n";
 }
 }

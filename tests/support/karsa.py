@@ -133,7 +133,7 @@ class Instance:
     def stop(self):
         self.control("stop")
         reports = re.findall(r".*(?:Sanitizer|runtime error:)(?:.*\n){1,60}", self.log())
-        assert not reports, reports[0]
+        assert not reports, "\n".join(reports[:10])
 
     def pid_of(self, program):
         supervisor = int((self.root / "run/karsa.pid").read_text())

@@ -218,7 +218,7 @@ def test_a_package_as_an_app_of_ones_own(me, registry, site):
     add(me, "work", "--secret", secret_of(me), app="tracker")
     assert json.loads(call(me, "work", "look")) == [["package.json", "serve.js"], "EROFS"]
     assert call(me, "work", "fetch", url=f"http://named.test:{site.port}/") == "[200,200]"
-    assert "fetch failed" in call(me, "work", "fetch", url=f"http://unnamed.test:{site.port}/") and site.visits == 2
+    assert call(me, "work", "fetch", url=f"http://unnamed.test:{site.port}/") == "[403,403]" and site.visits == 2
     assert "could not install own@2.0.0" in add(me, "absent", package="own@2.0.0", code=1).stderr
 
     servers = me.instance.root / "state/tools/servers"
