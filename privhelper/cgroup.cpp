@@ -25,11 +25,10 @@ fs::path take_over_own_cgroup() {
     return {};
   fs::path root = "/sys/fs/cgroup" + own.substr(3);
   std::getline(std::ifstream(root / "cgroup.controllers"), controllers);
-  if (controllers.find("memory") == std::string::npos || controllers.find("pids") == std::string::npos) return {};
+  if (!controllers.contains("memory") || !controllers.contains("pids")) return {};
   fs::create_directory(root / "helper");
   put(root / "helper/cgroup.procs", "0");
-  put(root / "cgroup.subtree_control",
-      controllers.find("cpu ") == std::string::npos ? "+memory +pids" : "+memory +pids +cpu");
+  put(root / "cgroup.subtree_control", controllers.contains("cpu ") ? "+memory +pids +cpu" : "+memory +pids");
   return root;
 }
 

@@ -90,9 +90,8 @@ std::optional<fs::path> pin_named_in(const fs::path& file, std::string_view pref
 void pin_git(const Fd& folder, const std::string& name) {
   const Fd git = open_without_links(folder.get(), ".git");
   if (!git && errno == ENOENT) return;
-  if (!git && errno == ELOOP) {
+  if (!git && errno == ELOOP)
     throw Refusal(name + "/.git is a symbolic link, which cannot be protected; make it a folder or a gitdir file");
-  }
   check(git.get(), "open " + name + "/.git");
   pin_read_only(git);
   // A file says where the repository is, and a worktree's says where its hooks are. Both may lie in the folder too.

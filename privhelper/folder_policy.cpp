@@ -22,9 +22,8 @@ bool is_within_any(std::string_view path, const Parents& parents) {
 void require_plain_path(const std::string& path) {
   const auto closed = path + "/";
   for (const auto* odd : {"//", "/./", "/../", "/.git/", "\n"}) {
-    if (!path.starts_with('/') || closed.find(odd) != std::string::npos) {
+    if (!path.starts_with('/') || closed.contains(odd))
       throw Refusal(path + " cannot be shared: give the plain absolute path of a folder outside .git");
-    }
   }
 }
 
@@ -58,9 +57,8 @@ void judge_state_folder(const Instance& instance, const Folder& folder) {
 void judge_place_in_home(const Folder& folder, const std::string& home) {
   const auto relative = std::string_view(folder.source).substr(home.size() + 1);
   if (folder.access == Access::read_only && std::ranges::contains(kToolchainFolders, relative)) return;
-  if (relative.starts_with('.') || is_within(relative, "bin")) {
+  if (relative.starts_with('.') || is_within(relative, "bin"))
     throw Refusal(folder.source + " cannot be shared: a home's dot-folders and bin hold logins and programs");
-  }
 }
 
 void judge_persons_folder(const Instance& instance, const Folder& folder) {
@@ -73,9 +71,8 @@ void judge_persons_folder(const Instance& instance, const Folder& folder) {
   if (is_installed_program(folder)) return;
 
   const auto owner = find_account(folder.owner);
-  if (!owner || (owner->uid != 0 && !is_member(*owner))) {
+  if (!owner || (owner->uid != 0 && !is_member(*owner)))
     throw Refusal(path + " belongs to someone who is not in group karsa; see `sudo usermod -aG karsa NAME`");
-  }
   const std::string home = std::filesystem::weakly_canonical(owner->home);
   if (is_within(home, path)) throw Refusal(path + " is a whole home; choose a folder inside it");
   if (is_below(path, home)) judge_place_in_home(folder, home);
@@ -107,9 +104,8 @@ Fd open_shareable(const Instance& instance, const Folder& folder) {
   Fd opened = open_without_links(AT_FDCWD, folder.source, O_DIRECTORY);
   if (!opened && errno == ELOOP) throw Refusal(folder.source + " has a symbolic link in it; give the real path");
   check(opened.get(), "open " + folder.source);
-  if (status_of(opened).st_uid != folder.owner) {
+  if (status_of(opened).st_uid != folder.owner)
     throw Refusal(folder.source + " belongs to someone else; only a folder's owner can share it");
-  }
   return opened;
 }
 

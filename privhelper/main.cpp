@@ -26,12 +26,10 @@ struct Client {
   bool hung_up = false;
 };
 
-void refuse(const Fd& connection, const std::string& reason) {
-  try {
-    send_message(connection.get(), {"refused", reason.substr(0, 2000)});
-  } catch (const std::exception&) {
-    return;  // the client has left, and nobody else needs to know
-  }
+void refuse(const Fd& connection, const std::string& reason) try {
+  send_message(connection.get(), {"refused", reason.substr(0, 2000)});
+} catch (const std::exception&) {
+  return;  // the client has left, and nobody else needs to know
 }
 
 void reap(const Fd& process) {
@@ -128,12 +126,8 @@ class Server {
     prepare_blank();
   }
 
-  void prepare_blank() {
-    try {
-      blank_.emplace(instance_, filter_);
-    } catch (const std::exception&) {
-      blank_.reset();  // the next launch tries again, and reports the cause
-    }
+  void prepare_blank() try { blank_.emplace(instance_, filter_); } catch (const std::exception&) {
+    blank_.reset();  // the next launch tries again, and reports the cause
   }
 
   const Instance& instance_;

@@ -34,12 +34,11 @@ std::vector<Fd> take_fds(msghdr& header) {
 void send_message(int socket, const std::vector<std::string>& fields, std::span<const int> fds) {
   std::string packet;
   for (const auto& field : fields) {
-    if (field.find('\0') != std::string::npos) throw Refusal("a command or path holds a NUL byte");
+    if (field.contains('\0')) throw Refusal("a command or path holds a NUL byte");
     packet.append(field).push_back('\0');
   }
-  if (packet.size() > kMaxMessageBytes || fds.size() > kMaxFds) {
+  if (packet.size() > kMaxMessageBytes || fds.size() > kMaxFds)
     throw Refusal("the command and its settings exceed 128 KiB; pass long text on standard input");
-  }
   iovec data{packet.data(), packet.size()};
   ControlBuffer control;
   msghdr header{.msg_iov = &data, .msg_iovlen = 1};
@@ -65,9 +64,8 @@ std::optional<Message> receive_message(int socket) {
   Message message{{}, take_fds(header)};
   if (size == 0) return std::nullopt;
   std::string_view packet(buffer->data(), static_cast<size_t>(size));
-  if ((header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0 || packet.back() != '\0') {
+  if ((header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0 || packet.back() != '\0')
     throw Refusal("malformed message: too long or not terminated");
-  }
   for (; !packet.empty(); packet.remove_prefix(message.fields.back().size() + 1)) {
     message.fields.emplace_back(packet.substr(0, packet.find('\0')));
   }

@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <ranges>
 
 #include "privhelper/filesystem.hpp"
 #include "privhelper/mounts.hpp"
@@ -82,9 +83,8 @@ void become(uid_t uid) {
   cap_t none = ::cap_init();
   check(::cap_set_proc(none), "drop capabilities");
   ::cap_free(none);
-  if (::getuid() != uid || ::getegid() != uid || ::setuid(0) == 0 || ::setgid(0) == 0) {
+  if (::getuid() != uid || ::getegid() != uid || ::setuid(0) == 0 || ::setgid(0) == 0)
     throw Refusal("root could not be given up");
-  }
   check(::prctl(PR_SET_DUMPABLE, 0), "hide from the agent");
 }
 
@@ -96,10 +96,8 @@ void die_with(const Fd& helper) {
 }
 
 void announce_start(const Fd& connection, std::vector<Fd> handed_out) {
-  std::vector<int> numbers;
-  numbers.reserve(handed_out.size());
-  for (auto& fd : handed_out) numbers.push_back(fd.get());
-  send_message(connection.get(), {"started"}, numbers);
+  send_message(connection.get(), {"started"},
+               std::ranges::to<std::vector>(std::views::transform(handed_out, &Fd::get)));
 }
 
 // Returns the command's wait status, once nothing else in the sandbox can run.
@@ -136,12 +134,11 @@ int serve_order(Message& order, std::vector<Fd> handed_out, std::vector<Fd> coun
   };
   const bool team_folder = is_setgid(".");
   // The bit cannot be allowed for one folder alone, and in one of root's it could give root's group.
-  const bool allows_setgid =
-      team_folder && std::ranges::all_of(launch.folders, [&](const Folder& folder) {
-        return folder.owner != 0 || folder.access == Access::read_only || is_setgid(folder.target);
-      });
+  const bool could_give_root = std::ranges::any_of(launch.folders, [&](const Folder& folder) {
+    return folder.owner == 0 && folder.access != Access::read_only && !is_setgid(folder.target);
+  });
   ::umask(team_folder ? 002 : 022);
-  filter.refuse_dangerous_uses(allows_setgid ? SetgidBit::allowed : SetgidBit::refused);
+  filter.refuse_dangerous_uses(team_folder && !could_give_root ? SetgidBit::allowed : SetgidBit::refused);
   announce_start(order.fds[0], std::move(handed_out));
   return run_command(launch);
 }

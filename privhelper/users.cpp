@@ -26,12 +26,10 @@ std::optional<Account> find_own_user(const Instance& instance, const std::string
     throw Refusal("that is not the name of an agent's user");
   }
   auto account = find_account(name);
-  if (account && (!is_agent_uid(account->uid) || account->gid != account->uid)) {
+  if (account && (!is_agent_uid(account->uid) || account->gid != account->uid))
     throw Refusal(name + " has an id outside the range kept for agents");
-  }
-  if (account && account->comment != agent_comment(instance.state)) {
+  if (account && account->comment != agent_comment(instance.state))
     throw Refusal(name + " belongs to another Karsa instance");
-  }
   return account;
 }
 

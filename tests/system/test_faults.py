@@ -117,6 +117,7 @@ def test_the_soak_tells_a_leak_from_a_cache_that_fills():
     ]
 
 
+@pytest.mark.unsanitized
 def test_using_a_key_costs_no_memory(start_own):
     me = start_own()
     Api(me)

@@ -182,7 +182,7 @@ def test_the_helper_stays_small():
 
     objects = [word for word in ninja("inputs", "karsa-privhelper") if word.endswith(".o")]
     compiled = {(BUILD / word).resolve() for word in ninja("deps", *objects) if word.endswith(("pp", ".h"))}
-    own = {path for path in compiled if path.is_relative_to(SOURCE)}
+    own = {path for path in compiled if path.is_relative_to(SOURCE)} - {SOURCE / "tests/sanitizers/options.cpp"}
     assert own >= set(SOURCE.glob("privhelper/*pp"))
     assert sum(len(path.read_text().splitlines()) for path in own) < 1500
     needed = re.findall(

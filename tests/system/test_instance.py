@@ -62,6 +62,7 @@ def test_a_bad_setting_or_a_newer_database_stops_the_start_with_the_cause():
     assert "install a newer Karsa" in instance.control("start", check=False).stderr
 
 
+@pytest.mark.unsanitized
 def test_an_idle_instance_does_not_wake(start_own):
     me = start_own()
     me.ask("@shell", "true")
