@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
 from karsa import SCRATCH, SOURCE, Client, Instance, User, copy_programs, running, wait_until
 
 
