@@ -15,14 +15,12 @@ Workers::~Workers() {
 }
 
 void Workers::run(std::function<void()> task, std::string owner) {
-  {
-    const std::lock_guard lock(mutex_);
-    const bool may_start = served_.count(owner) < share_;
-    tasks_.push_back({std::move(task), std::move(owner)});
-    if (may_start && tasks_.size() > idle_ && threads_.size() < most_ && !stopping_)
-      threads_.emplace_back([this] { work(); });
-  }
-  wake_.notify_one();
+  const std::lock_guard lock(mutex_);
+  const bool may_start = served_.count(owner) < share_;
+  tasks_.push_back({std::move(task), std::move(owner)});
+  if (may_start && tasks_.size() > idle_ && threads_.size() < most_ && !stopping_)
+    threads_.emplace_back([this] { work(); });
+  wake_.notify_one();  // under the lock, since the task's end may lead to this object's
 }
 
 void Workers::work() {

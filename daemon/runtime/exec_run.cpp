@@ -87,9 +87,19 @@ void ExecRun::finish(const Outcome& outcome, std::optional<int> code) {
   door_ = nullptr;
   sandbox_ = {};
   const auto ending = code ? RunEnding::exited : has_launched_ ? RunEnding::killed : RunEnding::idle;
-  snapshots_.finish(ending, outcome, [self = shared_from_this(), code, reason = outcome.text] {
+  auto tell = [self = shared_from_this(), code, reason = outcome.text] {
     std::exchange(self->callbacks_, {}).ended(code, reason);
-  });
+  };
+  if (outcome.status == RunStatus::interrupted) return snapshots_.finish(ending, outcome, tell);  // Karsa is stopping
+  snapshots_.finish(ending, outcome, [this, tell = std::move(tell)] { once_stored(tell); });
+}
+
+// The caller's next command must find the run ended. Writes commit in order, so an empty one waits for the run's last.
+void ExecRun::once_stored(std::function<void()> then) {
+  context_.store.write([](Transaction&) {},
+                       [&loop = context_.loop, then = std::move(then)](const std::exception_ptr&) mutable {
+                         loop.post(std::exchange(then, nullptr));
+                       });
 }
 
 }  // namespace karsa

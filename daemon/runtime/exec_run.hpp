@@ -30,6 +30,7 @@ class ExecRun : public ActiveRun, private TrafficObserver, public std::enable_sh
   void launch(Workers& launching, std::vector<std::string> command);
   void begin(Sandbox sandbox);
   void finish(const Outcome& outcome, std::optional<int> code);
+  void once_stored(std::function<void()> then);
 
   const Context& context_;
   Tools& tools_;

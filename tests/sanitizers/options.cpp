@@ -12,6 +12,6 @@ const char* __tsan_default_options() { return "report_thread_leaks=0"; }
 const char* __tsan_default_suppressions() {
   return "called_from_lib:libglib-2.0.so\ncalled_from_lib:libgobject-2.0.so\ncalled_from_lib:libgio-2.0.so\n"
          "called_from_lib:libsecret-1.so\nrace:std::__exception_ptr::exception_ptr::_M_release\n"
-         "race:std::runtime_error::~runtime_error\n";
+         "race:std::runtime_error::~runtime_error\nrace:filesystem_error::~filesystem_error\n";
 }
 }

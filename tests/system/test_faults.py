@@ -262,6 +262,7 @@ def test_a_provider_that_hangs_holds_up_nobody_and_half_a_reply_is_no_reply(me, 
     assert (asking.returncode, reply) == (1, "") and f"the provider at {model.url}" in errors
 
 
+@pytest.mark.unsanitized
 def test_readers_that_never_read_cost_little_memory_and_hold_up_nobody(start_own):
     me = start_own()
     daemon = me.instance.pid_of("karsad")

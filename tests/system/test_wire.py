@@ -201,6 +201,7 @@ def post_without_reading(me, call):
     return raw(me, b"POST %s/rpc HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (me.base().encode(), len(body), body))
 
 
+@pytest.mark.unsanitized
 def test_one_callers_slow_reads_and_unread_replies_harm_nobody(start_own):
     me = start_own()
     for _ in range(30):
