@@ -24,8 +24,9 @@ set(KARSA_UNIT_DIR /usr/lib/systemd/system CACHE PATH "Where systemd units are i
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER
-    ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  # Unless ccache knows that `c++` is GCC, it reuses no precompiled header in another folder, nor anything built on one.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_COMPILERTYPE=gcc
+    CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow=local -Wno-missing-field-initializers $<$<BOOL:${KARSA_WERROR}>:-Werror>)

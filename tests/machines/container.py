@@ -40,7 +40,7 @@ def builder(release, packages, options=(), **settings):
     binds = [f"--bind-ro={folder}" for folder in (gcc, cmake)]
     machine = Container(image(release, packages), network=True, options=[*binds, *options], **settings)
     for program in ("c++", "cc", "g++", "gcc", "cmake"):
-        shutil.copy(shutil.which(program), machine.root / "usr/local/bin", follow_symlinks=False)
+        shutil.copy2(shutil.which(program), machine.root / "usr/local/bin", follow_symlinks=False)
     return machine
 
 
