@@ -65,6 +65,7 @@ def test_the_example_installs_from_a_git_url_and_works(me, site):
     shown = me.run("app", "install", f"file://{source}").stdout
     assert all(part in shown for part in ("LINK_CHECKER_TOKEN", "every 1h", "notification/create", "It is disabled"))
     assert me.call("fn/list") == [] and "--set site=" in me.run("app", "check", "link-checker", code=1).stdout
+    me.run("app", "check", "link-checker", "--json", code=1)
     me.run("app", "configure", "link-checker", "--set", f"site=http://{site}", "--set", "patience_seconds=5")
     me.run("app", "set-key", "link-checker", "--env", "LINK_CHECKER_TOKEN", "--secret", store(me, TOKEN))
     me.run("fn", "network", "--allow", site)

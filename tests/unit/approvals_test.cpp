@@ -346,6 +346,15 @@ TEST_F(Approvals, AMemoryIsHeldUnderTheMarkOrForAnotherAgent) {
   EXPECT_THAT(listed("memory", "id"), SizeIs(2));
 }
 
+TEST_F(Approvals, AHeldMemoryEndsWithItsCard) {
+  const auto hold = [&] { return id_of(call("memory/create", R"({"frontmatter": {}, "body": "a fact"})", marked("command"))); };
+  call("memory/delete", fmt::format(R"({{"id": "{}"}})", hold()));
+  EXPECT_THAT(pending(), IsEmpty());
+  hold();
+  store.write_and_wait([card = ApprovalId(pending().at(0))](Transaction& tx) { expire_approval(tx, card); });
+  EXPECT_THAT(listed("memory", "id"), IsEmpty());
+}
+
 TEST_F(Approvals, AnotherAgentsTextIsFencedWithAFreshNonce) {
   hand_on(agent("shell"));
   const auto worker = at_work().at(0);

@@ -235,7 +235,7 @@ int check(Invocation& invocation) {
   const auto faults = faults_of(app);
   invocation.report(
       app, faults.empty() ? "It has all that it needs. `karsa doctor --deep` starts it." : joined(faults, "\n"));
-  return faults.empty() || invocation.has("--json") ? 0 : 1;
+  return faults.empty() ? 0 : 1;
 }
 
 int remove(Invocation& invocation) {

@@ -56,8 +56,8 @@ json::value remove(Call& call, const Document& memory) {
   require_creator_or_person(call, memory);
   if (call.tx.cause.outside && memory["status"] == name_of(MemoryStatus::active))
     ask_for_consent("It would no longer remember this.");
-  withdraw_cards(call.tx, call.project, field_is("id", memory["approval_id"].text()));
   delete_document(call.tx, memory);
+  withdraw_cards(call.tx, call.project, field_is("id", memory["approval_id"].text()));
   return to_json(memory);
 }
 

@@ -6,9 +6,9 @@
 #include "base/printable.hpp"
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
+#include "features/agents/memory.hpp"
 #include "features/agents/people.hpp"
 #include "features/chat/messages.hpp"
-
 #include "features/notifications/notifications.hpp"
 #include "features/runs/turns.hpp"
 #include "features/tasks/progress.hpp"
@@ -82,6 +82,8 @@ void end_card(Transaction& tx, Document& card, ApprovalStatus status, std::strin
   card.set("_begun", nullptr);
   save_document(tx, card);
   clear_alarm(tx, AlarmKind::expiry, card.id);
+  if (card["kind"] == name_of(ApprovalKind::memory))
+    decide_memory(tx, card["params"]["id"].text(), status == ApprovalStatus::done);
   mark_read(tx, person_behind(tx.db, card.project, cause_from(card["cause"])), field_is("link", link_to(card)));
 }
 

@@ -5,7 +5,6 @@
 #include "api/gate.hpp"
 #include "base/text.hpp"
 #include "features/agents/agents.hpp"
-#include "features/agents/memory.hpp"
 #include "features/agents/people.hpp"
 #include "features/approvals/access.hpp"
 #include "features/approvals/approvals.hpp"
@@ -81,7 +80,6 @@ json::value reject(Call& call, const Document& card, Decision decision, const st
   auto result = close(call, card, decision, ApprovalStatus::rejected,
                       fmt::format("said {}, so nothing was done.{}{}", decision == Decision::never ? "never" : "no",
                                   answer.empty() ? "" : " They add: ", answer));
-  if (kind_of(card) == ApprovalKind::memory) decide_memory(call.tx, card["params"]["id"].text(), false);
   if (kind_of(card) == ApprovalKind::join) decide_join(call, card, false);
   if (kind_of(card) == ApprovalKind::chain)
     cancel_chain(call.tx, call.project, ChainId(card["params"]["chain"].text()), "by " + call.caller.account->name);
@@ -183,8 +181,8 @@ struct Decide {
       case ApprovalKind::access: return give_access(call, card, *chosen);
       case ApprovalKind::question:
         return close(call, card, *chosen, ApprovalStatus::done, "answered: " + answer->value_or("yes"));
-      case ApprovalKind::memory: decide_memory(call.tx, card["params"]["id"].text(), true); break;
       case ApprovalKind::join: decide_join(call, card, true); break;
+      case ApprovalKind::memory:
       case ApprovalKind::chain: break;
     }
     auto result = close(call, card, *chosen, ApprovalStatus::done, "approved.");
