@@ -40,8 +40,9 @@ BuildRequires:  boost-devel >= 1.81
 BuildRequires:  boost-static
 BuildRequires:  cctz-devel
 BuildRequires:  cli11-devel
-BuildRequires:  cmake >= 4.4
-BuildRequires:  gcc-c++ >= 16
+# CMakeLists.txt checks their versions, since new enough ones often come from outside the package manager.
+BuildRequires:  cmake
+BuildRequires:  gcc-c++
 BuildRequires:  libstdc++-static
 BuildRequires:  ninja-build
 BuildRequires:  pkgconfig(fmt)

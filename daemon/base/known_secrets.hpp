@@ -34,6 +34,7 @@ class StreamMask {
   // letter.
   std::string feed(std::string_view piece);
   std::string finish() { return masked(std::exchange(held_, {}), secrets_); }
+  void add(SecretIds more) { secrets_.merge(more); }
   const SecretIds& secrets() const { return secrets_; }
 
  private:

@@ -46,6 +46,7 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   void use_model(const std::string& model);
   void find_harness();
   void wait_for_login();
+  void notice_new_secrets(std::string_view text);
   void announce_text(const std::string& text);
   void let_go_of_harness();
   void replied(std::string text);

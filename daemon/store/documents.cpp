@@ -27,7 +27,7 @@ void require_free_slug(Database& db, const Document& document) {
 }
 
 // These hold what runs have said and printed.
-void mask_secrets(Database& db, Document& document, const UserId& writer = {}) {
+void mask_secrets(Database& db, Document& document, const UserId& writer) {
   const auto hidden = [&](std::string text) {
     const bool is_from_a_project = document.collection == "notification" && document["project_id"];
     return masked_in(db, is_from_a_project ? ProjectId(document["project_id"].text()) : document.project,
@@ -103,9 +103,9 @@ void insert_document(Transaction& tx, Document& document, const UserId& creator)
   emit(tx, document, "created");
 }
 
-void save_document(Transaction& tx, Document& document) {
+void save_document(Transaction& tx, Document& document, const UserId& editor) {
   require_free_slug(tx.db, document);
-  mask_secrets(tx.db, document);
+  mask_secrets(tx.db, document, editor);
   document.frontmatter["_updated_at"] = to_timestamp(tx.now);
   document.frontmatter["_rev"] = document["_rev"].integer() + 1;
   tx.db.execute("UPDATE document SET slug = ?, frontmatter = ?, body = ? WHERE id = ?",

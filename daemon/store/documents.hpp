@@ -31,7 +31,7 @@ Document document_from_json(const ProjectId& project, std::string_view collectio
 
 // These emit karsa/<collection>/created, /updated and /deleted, with the document as the payload.
 void insert_document(Transaction& tx, Document& document, const UserId& creator);
-void save_document(Transaction& tx, Document& document);
+void save_document(Transaction& tx, Document& document, const UserId& editor = {});
 void delete_document(Transaction& tx, const Document& document);
 
 std::optional<Document> find_document(Database& db, std::string_view id);

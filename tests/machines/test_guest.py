@@ -171,6 +171,21 @@ def test_a_limit_ends_only_the_run_that_reaches_it(guest, within, beyond, cause)
     assert guest.sh(services) == before
 
 
+@pytest.mark.parametrize("unit", ["karsa", "karsa-privhelper"])
+def test_a_kill_leaves_no_cgroup(guest, unit):
+    karsa(guest, "task", "add", "--to", "@shell", f"test -e {unit}.began || {{ touch {unit}.began; sleep 999; }}")
+    guest.sh("timeout 120 sh -c 'until pgrep -fx \"sleep 999\"; do sleep 1; done'")
+    cgroup = "/sys/fs/cgroup" + guest.sh("cut -d: -f3 /proc/$(pgrep -fx 'sleep 999')/cgroup")
+    assert "/sandbox-" in cgroup
+    # Its inode, since a new helper gives out the same names again.
+    inode = guest.sh(f"stat -c %i {cgroup}")
+    guest.sh(f"kill -9 $(systemctl show --value -p MainPID {unit})")
+    guest.sh(f"timeout 120 sh -c 'while find /sys/fs/cgroup -inum {inode} | grep .; do sleep 1; done'")
+    assert guest.sh("pgrep -cfx 'sleep 999' || true") == "0"
+    guest.sh(f"timeout 120 sh -c 'until systemctl is-active {unit}; do sleep 1; done'")
+    assert karsa(guest, "ask", "@shell", "echo served").endswith("served")
+
+
 def test_the_doctor_finds_nothing_wrong(guest):
     assert "each sandbox has a cgroup" in karsa(guest, "doctor", "--deep")
 

@@ -250,6 +250,8 @@ def check_the_servers_requests(me):
 def test_a_server_on_standard_input(me, scripted):
     assert "not found" in add(me, "s", command="no-such-server", code=1).stderr
     assert "environ: No such file" in add(me, "s", command="cat /proc/$PPID/environ", code=1).stderr
+    last_words = {"command": "printf 'fatal: bad token' >&2", "secret_env": "TOKEN"}
+    assert "fatal: bad token" in add(me, "s", "--secret", secret_of(me), **last_words, code=1).stderr
     add(me, "s", "--secret", secret_of(me), command=scripted, secret_env="TOKEN")
     check_common_answers(me)
     check_the_servers_requests(me)

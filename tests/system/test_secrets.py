@@ -147,6 +147,21 @@ def test_the_key_goes_only_over_verified_tls(start_own):
     model.close()
 
 
+def test_a_secret_that_is_made_during_a_turn_is_masked_in_its_stream(me):
+    connection = me.http()
+    connection.request("GET", me.base() + "/events")
+    events = connection.getresponse()
+    value = f"value-of-{me.user.name}"
+    (me.path / "value").write_text(f"{value} and the end\n")
+    asking = me.start("ask", "@shell", "touch began; until test -e go; do sleep 0.05; done; cat value")
+    wait_until((me.path / "began").exists)
+    me.call("secret/create", frontmatter={"title": "late"}, value=value)
+    (me.path / "go").touch()
+    piece = next(line for line in events if b"karsa/run/text" in line and line.startswith(b"data"))
+    assert json.loads(piece[6:])["payload"]["text"].startswith("[secret]")
+    assert asking.wait(30) == 0
+
+
 def test_a_secret_is_masked_only_where_it_belongs(me):
     guest = Client(me.instance, User.new()).add_project().install("shell")
     word = f"plain words of {guest.user.name}"
@@ -158,6 +173,8 @@ def test_a_secret_is_masked_only_where_it_belongs(me):
     assert me.ask("@shell", "cat words") == word
 
     guest.slug, chat = me.slug, me.call("chat/create", frontmatter={})["id"]
-    assert guest.call("message/create", frontmatter={"chat_id": chat}, body=f"`{word}`")["body"] == "`[secret]`"
+    posted = guest.call("message/create", frontmatter={"chat_id": chat}, body=f"`{word}`")
+    assert posted["body"] == "`[secret]`"
+    assert guest.call("message/update", id=posted["id"], body=f"({word})")["body"] == "([secret])"
     guest.call("connection/create", frontmatter={"_slug": "api", "base_url": "https://a.test", "secret_id": secret})
     assert me.ask("@shell", "cat words") == "[secret]"

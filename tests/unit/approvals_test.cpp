@@ -351,7 +351,9 @@ TEST_F(Approvals, AHeldMemoryEndsWithItsCard) {
   call("memory/delete", fmt::format(R"({{"id": "{}"}})", hold()));
   EXPECT_THAT(pending(), IsEmpty());
   hold();
-  store.write_and_wait([card = ApprovalId(pending().at(0))](Transaction& tx) { expire_approval(tx, card); });
+  store.write_and_wait([card = document(pending().at(0))](Transaction& tx) {
+    withdraw_cards(tx, card.project, field_is("id", card.id));
+  });
   EXPECT_THAT(listed("memory", "id"), IsEmpty());
 }
 

@@ -92,6 +92,7 @@ class StdioTransport : public McpTransport {
     return std::move(*response);
   } catch (const Error& error) {
     keep_to_quote(read_some(errors_));
+    printed_ += mask_.finish();
     if (trim(printed_).empty()) throw;
     fail(error.reason(), "{}. It printed: {}", error.what(), trim(printed_));
   }

@@ -202,7 +202,7 @@ json::value insert_plainly(Call& call, Draft draft) {
 
 json::value save_plainly(Call& call, const Document& before, Draft draft) {
   require_creator_or_person(call, before);
-  save_document(call.tx, draft.document);
+  save_document(call.tx, draft.document, call.caller.user);
   return to_json(draft.document);
 }
 
