@@ -347,7 +347,9 @@ TEST_F(Approvals, AMemoryIsHeldUnderTheMarkOrForAnotherAgent) {
 }
 
 TEST_F(Approvals, AHeldMemoryEndsWithItsCard) {
-  const auto hold = [&] { return id_of(call("memory/create", R"({"frontmatter": {}, "body": "a fact"})", marked("command"))); };
+  const auto hold = [&] {
+    return id_of(call("memory/create", R"({"frontmatter": {}, "body": "a fact"})", marked("command")));
+  };
   call("memory/delete", fmt::format(R"({{"id": "{}"}})", hold()));
   EXPECT_THAT(pending(), IsEmpty());
   hold();
