@@ -31,7 +31,9 @@ def pair(me, phone, *options):
 
 
 def sql(me, statement, *arguments):
-    with closing(sqlite3.connect(me.instance.root / "state/karsa.db", timeout=30)) as db, db:
+    # A writer that closes last removes the log. The next makes it anew as root, and a daemon that starts then fails.
+    address = f"file:{me.instance.root}/state/karsa.db?mode={'ro' if statement.startswith('SELECT') else 'rw'}"
+    with closing(sqlite3.connect(address, timeout=30, uri=True)) as db, db:
         return db.execute(statement, arguments).fetchall()
 
 
