@@ -3,7 +3,7 @@ find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp fuzz/*.cpp)
 add_executable(karsa-unit-tests ${sources})
 target_link_libraries(karsa-unit-tests PRIVATE karsa_net karsa_cli karsa_connectors GTest::gmock_main)
-target_precompile_headers(karsa-unit-tests PRIVATE <gmock/gmock.h> <boost/describe.hpp> <boost/json.hpp> <fmt/format.h>)
+target_precompile_headers(karsa-unit-tests PRIVATE <precompiled.hpp> <gmock/gmock.h> <api/op.hpp>)
 target_compile_definitions(karsa-unit-tests PRIVATE KARSA_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 # Tests are long to optimise and quick to run.
 target_compile_options(karsa-unit-tests PRIVATE -O0 -U_FORTIFY_SOURCE)
