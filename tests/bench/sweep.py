@@ -18,8 +18,7 @@ SHOWN = 15
 RANKINGS = {
     "The slowest": lambda one: one.large,
     "The worst ratios": lambda one: one.ratio,
-    "The worst ratios of processor time, which a busy machine disturbs less": lambda one: one.large_daemon
-    / one.small_daemon,
+    "The worst ratios of processor time, which a busy machine disturbs less": lambda one: one.daemon_ratio,
 }
 
 
@@ -35,6 +34,11 @@ class Timing:
     @property
     def ratio(self):
         return self.large / self.small
+
+    @property
+    def daemon_ratio(self):
+        """Some commands never reach the daemon."""
+        return self.large_daemon / self.small_daemon if self.small_daemon else 1
 
     def row(self):
         figures = [self.small, self.large, self.ratio, self.small_daemon, self.large_daemon]
