@@ -31,6 +31,13 @@ def test_a_link_works_once_for_ten_minutes(me):
     assert first.refusal("channel/join", link=old, name="laptop") == "link_invalid"
 
 
+def test_a_guest_of_a_channel_can_use_karsa_call(me):
+    guest = joined(me, "laptop")
+    guest.run("call", "karsa/channel/send", '{"text": "from the shell"}')
+    assert me.call("message/list")[-1]["body"] == "from the shell"
+    assert "needs the scope observe" in guest.run("call", "karsa/task/list", code=1).stderr
+
+
 def test_a_join_from_another_account_waits_for_the_owner(me):
     stranger = User.new(member=False)
     guests = [Guest(me, stranger, me.call("chat/link", id="ops")["link"]) for _ in range(2)]

@@ -10,12 +10,12 @@ namespace {
 int call(Invocation& invocation) {
   auto params = invocation.has("JSON") ? invocation.parsed("JSON") : json::object{};
   if (!params.is_object()) fail(Reason::invalid, "the params must be a JSON object");
-  // Server-wide ops work without a project.
+  // Server-wide ops work without a project, and a guest who has only channels may not ask for one.
   std::string project;
   try {
     project = invocation.project();
   } catch (const Error& error) {
-    if (error.reason() != Reason::not_found) throw;
+    if (error.reason() != Reason::not_found && error.reason() != Reason::forbidden) throw;
   }
   print_json(invocation.call_in(project, invocation.value("METHOD"), params.get_object()));
   return 0;
