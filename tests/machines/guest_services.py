@@ -7,6 +7,6 @@ from pathlib import Path
 import registry
 from model import Model
 
-Path("/etc/npmrc").write_text(f"registry={registry.serve().url}\n")
+Path("/usr/local/etc/npmrc").write_text(f"registry={registry.serve().url}\n")
 Path("/run/model-url").write_text(Model(sys.argv[1]).url)
 signal.pause()

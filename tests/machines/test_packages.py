@@ -87,7 +87,7 @@ class Server(Container):
         )
 
     def install(self):
-        self.sh(f"apt-get install -y karsa; usermod -aG karsa ann; echo registry={self.npm.url} > /etc/npmrc")
+        self.sh(f"apt-get install -y karsa; usermod -aG karsa ann; npm config set --global registry {self.npm.url}")
 
     def karsa(self, words, user="ann", **options):
         return self.sh(f"karsa {words}", user, **options)

@@ -21,7 +21,7 @@ def test_the_readmes_first_screen(request, user, systemd):
     # The two stand-ins: npm is pointed at the registry on loopback, and the app at the scripted model.
     machine.sh(
         f"""useradd -m -s /bin/bash ann; chmod 700 /home/ann; echo 'ann ALL=NOPASSWD: ALL' > /etc/sudoers.d/ann
-                   chown -R {user} /srv/karsa.git; echo registry={npm.url} > /etc/npmrc"""
+                   chown -R {user} /srv/karsa.git; npm config set --global registry {npm.url}"""
     )
     machine.sh("git clone -q file:///srv/karsa.git; git init -q code/shop; echo broken > code/shop/checkout", user)
 
