@@ -35,7 +35,7 @@ def test_a_guest_of_a_channel_can_use_karsa_call(me):
     guest = joined(me, "laptop")
     guest.run("call", "karsa/channel/send", '{"text": "from the shell"}')
     assert me.call("message/list")[-1]["body"] == "from the shell"
-    assert "needs the scope observe" in guest.run("call", "karsa/task/list", code=1).stderr
+    assert "needs the scope observe" in guest.run("call", "karsa/task/list", "--project", me.slug, code=1).stderr
 
 
 def test_a_join_from_another_account_waits_for_the_owner(me):
