@@ -37,7 +37,12 @@ def test_the_readmes_first_screen(request, user, systemd):
     shell.expect("READY")
     assert "\n_karsa_user_" in enter("sudo debian/quickstart").replace("\x1b[K", "\n")
     enter('git diff --exit-code && test -z "$(git status --porcelain --ignored)" && cd && rm -rf karsa')
-    assert "in place" in enter("karsa project add ~/code/shop")
+    if user == "root":
+        assert "in place" in enter("karsa project add ~/code/shop")
+    else:
+        shell.sendline("karsa project add ~/code/shop")
+        shell.expect("Let agents read your desktop")
+        assert "in place" in enter("n")
     shell.sendline(f"karsa app install claude-code --set base_url={model.url}")
     shell.expect("ANTHROPIC_API_KEY")
     assert "Installed" in enter(KEY)
