@@ -16,6 +16,8 @@ class ActiveRun {
   virtual void steer() {}
   // It has got the outside mark.
   virtual void marked() {}
+  // A secret may have come into its project.
+  virtual void secrets_changed() {}
   // A request that waited for budget may now fit.
   virtual void budget_freed() {}
   // Ends it and its sandbox now.

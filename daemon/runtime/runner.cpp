@@ -51,6 +51,16 @@ void Runner::follow_rights(const Event& event) {
   }
 }
 
+// A secret is in no project, so its event concerns every run. A pick shows as a change of its app.
+void Runner::follow_secrets(const Event& event) {
+  if (!std::ranges::any_of(std::array{"karsa/secret/", "karsa/app/", "karsa/connection/", "karsa/ingress/"},
+                           [&](std::string_view noun) { return event.type.starts_with(noun); }))
+    return;
+  for (const auto& [id, run] : active_) {
+    if (!event.project || event.project == run->placement().project) run->secrets_changed();
+  }
+}
+
 // Work that waits for a login goes on once its agent needs none.
 void Runner::follow_logins(const Event& event) {
   if (!is_one_of(event.type, {"karsa/app/updated", "karsa/user/updated", "karsa/user/deleted"})) return;
@@ -70,6 +80,7 @@ void Runner::follow_logins(const Event& event) {
 void Runner::handle(const Event& event) try {
   follow_runs(event);
   follow_rights(event);
+  follow_secrets(event);
   follow_logins(event);
   snapshots_.handle(event);
 } catch (const std::exception& error) {

@@ -29,6 +29,7 @@ class Runner {
  private:
   void follow_runs(const Event& event);
   void follow_rights(const Event& event);
+  void follow_secrets(const Event& event);
   void follow_logins(const Event& event);
   void start_run(const Document& run);
   void run_changed(const Document& run);

@@ -202,14 +202,11 @@ void Turn::session_started(std::string_view id) {
   recorder_.flush();  // a crash from here on must find the session again
 }
 
-// One may have come into the project since the turn began.
-void Turn::notice_new_secrets(std::string_view text) {
-  if (!holds_a_secret(text)) return;
+void Turn::secrets_changed() {
   context_.store.read_here([&](Transaction& tx) { stream_mask_.add(secrets_of(tx.db, placement().project)); });
 }
 
 void Turn::streamed(std::string_view text) {
-  notice_new_secrets(text);
   if (!reply_to_check_) announce_text(stream_mask_.feed(text));
 }
 
@@ -221,7 +218,6 @@ void Turn::announce_text(const std::string& text) {
 
 void Turn::record(EntryKind kind, std::string text) {
   has_used_tools_ |= kind == EntryKind::tool;
-  notice_new_secrets(text);
   if (kind == EntryKind::tool) announce_text(stream_mask_.finish());
   if (kind == EntryKind::tool)
     recorder_.report().activity = excerpt(masked(text, stream_mask_.secrets()), kActivityBytes);

@@ -23,6 +23,7 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   void change_policy(const NetworkPolicy& network) override;
   void steer() override;
   void marked() override;
+  void secrets_changed() override;
   void budget_freed() override { metering_.ask_again(); }
   void abort(RunStatus status, const std::string& reason) override { finish({status, reason}); }
 
@@ -46,7 +47,6 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   void use_model(const std::string& model);
   void find_harness();
   void wait_for_login();
-  void notice_new_secrets(std::string_view text);
   void announce_text(const std::string& text);
   void let_go_of_harness();
   void replied(std::string text);

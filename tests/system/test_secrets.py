@@ -151,9 +151,10 @@ def test_a_secret_that_is_made_during_a_turn_is_masked_in_its_stream(me):
     connection = me.http()
     connection.request("GET", me.base() + "/events")
     events = connection.getresponse()
-    value = f"value-of-{me.user.name}"
+    value = f"value of\n{me.user.name}"
     (me.path / "value").write_text(f"{value} and the end\n")
-    asking = me.start("ask", "@shell", "touch began; until test -e go; do sleep 0.05; done; cat value")
+    in_two_pieces = "head -1 value; sleep 0.3; tail -1 value"
+    asking = me.start("ask", "@shell", f"touch began; until test -e go; do sleep 0.05; done; {in_two_pieces}")
     wait_until((me.path / "began").exists)
     me.call("secret/create", frontmatter={"title": "late"}, value=value)
     (me.path / "go").touch()
