@@ -82,7 +82,7 @@ void end_card(Transaction& tx, Document& card, ApprovalStatus status, std::strin
   card.set("_begun", nullptr);
   save_document(tx, card);
   clear_alarm(tx, AlarmKind::expiry, card.id);
-  if (card["kind"] == name_of(ApprovalKind::memory))
+  if (kind_of_card(card) == ApprovalKind::memory)
     decide_memory(tx, card["params"]["id"].text(), status == ApprovalStatus::done);
   mark_read(tx, person_behind(tx.db, card.project, cause_from(card["cause"])), field_is("link", link_to(card)));
 }
@@ -154,8 +154,10 @@ Card card_for_call(ApprovalKind kind, std::string_view method, const Action& act
           .fields = {{"method", method}, {"class", name_of(action.kind)}, {"destination", action.destination}}};
 }
 
+ApprovalKind kind_of_card(const Document& card) { return enum_named<ApprovalKind>(card["kind"].text()).value(); }
+
 Document unsealed(Database& db, Document card) {
-  if (card["kind"] != name_of(ApprovalKind::message)) return card;
+  if (kind_of_card(card) != ApprovalKind::message) return card;
   for (const auto& stored : db.strings("SELECT params FROM sealed_card WHERE approval = ?", {card.id})) {
     card.frontmatter["params"] = parse_json_or_null(stored);
     card.body += listed_params(card["params"].object());
@@ -176,7 +178,10 @@ bool is_cut_short(const Document& card) {
   });
 }
 
-bool is_about_a_run(const Document& card) { return !is_one_of(card["kind"].text(), {"memory", "chain", "join"}); }
+bool is_about_a_run(const Document& card) {
+  return !std::ranges::contains(std::array{ApprovalKind::memory, ApprovalKind::chain, ApprovalKind::join},
+                                kind_of_card(card));
+}
 
 std::string nothing_happened_yet(const Document& card) {
   return fmt::format(

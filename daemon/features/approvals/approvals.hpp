@@ -24,6 +24,7 @@ Card card_for_call(ApprovalKind kind, std::string_view method, const Action& act
                    std::string why);
 
 const Collection& approvals();
+ApprovalKind kind_of_card(const Document& card);
 // With the params of a held message, as a person sees it.
 Document unsealed(Database& db, Document card);
 

@@ -37,8 +37,6 @@ struct AskQuestion {
 };
 BOOST_DESCRIBE_STRUCT(AskQuestion, (), (text))
 
-ApprovalKind kind_of(const Document& card) { return enum_named<ApprovalKind>(card["kind"].text()).value(); }
-
 void audit_decision(Call& call, const Document& card, std::string_view result) {
   append_audit(call.tx, call.project, call.caller.user, RunId(card["run_id"].text()),
                {.kind = AuditKind::decision,
@@ -70,18 +68,18 @@ json::value close(Call& call, Document card, Decision decision, ApprovalStatus s
 }
 
 json::value reject(Call& call, const Document& card, Decision decision, const std::string& answer) {
-  if (decision == Decision::never && kind_of(card) == ApprovalKind::access) {
+  if (decision == Decision::never && kind_of_card(card) == ApprovalKind::access) {
     for (const JsonView folder : card["params"]["folders"].items())
       add_rule(call, card, decision, folder["path"].text());
     for (const auto& host : card["params"]["hosts"].strings()) add_rule(call, card, decision, host);
-  } else if (decision == Decision::never && card["method"] && kind_of(card) != ApprovalKind::message) {
+  } else if (decision == Decision::never && card["method"] && kind_of_card(card) != ApprovalKind::message) {
     add_rule(call, card, decision, card["destination"].text());
   }
   auto result = close(call, card, decision, ApprovalStatus::rejected,
                       fmt::format("said {}, so nothing was done.{}{}", decision == Decision::never ? "never" : "no",
                                   answer.empty() ? "" : " They add: ", answer));
-  if (kind_of(card) == ApprovalKind::join) decide_join(call, card, false);
-  if (kind_of(card) == ApprovalKind::chain)
+  if (kind_of_card(card) == ApprovalKind::join) decide_join(call, card, false);
+  if (kind_of_card(card) == ApprovalKind::chain)
     cancel_chain(call.tx, call.project, ChainId(card["params"]["chain"].text()), "by " + call.caller.account->name);
   return result;
 }
@@ -110,7 +108,8 @@ json::value give_access(Call& call, Document card, Decision decision) {
 json::value execute(Call& call, Document card, Decision decision, int64_t per_day) {
   const auto& op = all_ops().find(card["method"].text());
   check_members(op.params, card["params"].object(), "param");
-  auto caller = kind_of(card) == ApprovalKind::consent ? call.caller : Caller{.user = UserId(card["user_id"].text())};
+  auto caller =
+      kind_of_card(card) == ApprovalKind::consent ? call.caller : Caller{.user = UserId(card["user_id"].text())};
   caller.run = RunId(card["run_id"].text());
   caller.project = call.project;
   caller.approval = ApprovalId(card.id);
@@ -123,7 +122,7 @@ json::value execute(Call& call, Document card, Decision decision, int64_t per_da
                 {{"class", name_of(std::max(action.kind, op.floor))}, {"destination", action.destination}});
   }
   if (decision == Decision::always) {
-    if (kind_of(card) != ApprovalKind::action || card["class"] != name_of(ActionClass::send))
+    if (kind_of_card(card) != ApprovalKind::action || card["class"] != name_of(ActionClass::send))
       fail(Reason::invalid, "Always is for sends, folders and hosts; approve this one once");
     add_rule(call, card, decision, card["destination"].text(), per_day);
   }
@@ -174,7 +173,7 @@ struct Decide {
     card = unsealed(call.tx.db, std::move(card));
     call.tx.db.execute("DELETE FROM sealed_card WHERE approval = ?", {card.id});
     if (*params) edit(card);
-    switch (kind_of(card)) {
+    switch (kind_of_card(card)) {
       case ApprovalKind::action:
       case ApprovalKind::consent:
       case ApprovalKind::message: return execute(call, card, *chosen, per_day->value_or(kDefaultPerDay));
@@ -186,19 +185,19 @@ struct Decide {
       case ApprovalKind::chain: break;
     }
     auto result = close(call, card, *chosen, ApprovalStatus::done, "approved.");
-    if (kind_of(card) == ApprovalKind::chain) reopen_chain(call.tx, ChainId(card["params"]["chain"].text()));
+    if (kind_of_card(card) == ApprovalKind::chain) reopen_chain(call.tx, ChainId(card["params"]["chain"].text()));
     return result;
   }
 
   // Whoever writes an answer does not mean to let a call go out.
   void check_answer(const Document& card) const {
-    if (kind_of(card) != ApprovalKind::question)
+    if (kind_of_card(card) != ApprovalKind::question)
       fail(Reason::invalid, "that card is no question; approve it without an answer, or reject it");
     if (trim(**answer).empty()) fail(Reason::invalid, "the answer is empty; to give none, reject the card");
   }
 
   void edit(Document& card) const {
-    if (!card["method"] && kind_of(card) != ApprovalKind::access)
+    if (!card["method"] && kind_of_card(card) != ApprovalKind::access)
       fail(Reason::invalid, "a card of kind `{}` has nothing to edit", card["kind"].text());
     if (params->value().contains("value")) fail(Reason::invalid, "a secret's `value` cannot be stored in a card");
     Document edited{.frontmatter = card["params"].object()};

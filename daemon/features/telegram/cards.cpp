@@ -27,7 +27,7 @@ std::vector<Passage> passages_of(std::string_view body) {
 
 Letter letter_of(Database& db, const Document& stored) {
   const auto card = unsealed(db, stored);
-  const bool is_question = card["kind"] == name_of(ApprovalKind::question);
+  const bool is_question = kind_of_card(card) == ApprovalKind::question;
   Letter letter{.heading = fmt::format("{} in {}{}", is_question ? "Question" : "Card",
                                        get_document(db, card.project.str()).slug(),
                                        card["class"] ? ": " + card["class"].string() : ""),
@@ -43,7 +43,7 @@ Letter letter_of(Database& db, const Document& stored) {
                          "it with `karsa approvals show {}`.",
                          card.id)));
     letter.keyboard = {{reject}};
-  } else if (card["kind"] == name_of(ApprovalKind::access)) {
+  } else if (kind_of_card(card) == ApprovalKind::access) {
     letter.keyboard = {{button_to_decide("Once", card, "once"), button_to_decide("Always", card, "always")},
                        {reject, button_to_decide("Never", card, "never")}};
   } else {

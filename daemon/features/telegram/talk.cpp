@@ -10,8 +10,7 @@ namespace karsa::telegram {
 namespace {
 
 Errand answer(const Pairing& pairing, const Document& card, std::string_view text) {
-  if (card["kind"] != name_of(ApprovalKind::question))
-    fail(Reason::invalid, "A reply decides no card; use its buttons.");
+  if (kind_of_card(card) != ApprovalKind::question) fail(Reason::invalid, "A reply decides no card; use its buttons.");
   return decision_on(pairing, card, {{"decision", "approve"}, {"answer", text}});
 }
 
