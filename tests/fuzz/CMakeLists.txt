@@ -11,8 +11,9 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET fmt libcrypto libsecret-1 l
 
 file(GLOB targets *.cpp)
 file(GLOB whole_folders ${root}/daemon/base/*.cpp ${root}/daemon/runtime/drivers/*.cpp)
-set(others api/rpc features/apps/model_names features/apps/opencode_config features/automation/fns net/asio
-  net/connection net/dialer net/egress net/model_rules net/usage_meter net/visit runtime/launcher store/filter)
+set(others api/rpc connectors/mail/charsets connectors/mail/imap_syntax connectors/mcp/event_stream
+  features/apps/model_names features/apps/opencode_config features/automation/fns net/asio net/connection net/dialer
+  net/egress net/model_rules net/usage_meter net/visit runtime/launcher store/filter)
 list(TRANSFORM others REPLACE ".+" "${root}/daemon/\\0.cpp")
 
 add_executable(karsa-fuzz ${targets} ${whole_folders} ${others} ${root}/privhelper/protocol.cpp)

@@ -14,18 +14,22 @@ void harness_stream(std::string_view bytes);
 void provider_stream(std::string_view bytes);
 void model_request(std::string_view bytes);
 void proxy_request(std::string_view bytes);
+void imap_response(std::string_view bytes);
+void mcp_stream(std::string_view bytes);
 
 struct Target {
   std::string_view name;  // also of its file in seeds/
   void (*run)(std::string_view bytes);
 };
 
-inline constexpr std::array<Target, 6> kTargets{{{"helper_message", helper_message},
+inline constexpr std::array<Target, 8> kTargets{{{"helper_message", helper_message},
                                                  {"filter", filter},
                                                  {"harness_stream", harness_stream},
                                                  {"provider_stream", provider_stream},
                                                  {"model_request", model_request},
-                                                 {"proxy_request", proxy_request}}};
+                                                 {"proxy_request", proxy_request},
+                                                 {"imap_response", imap_response},
+                                                 {"mcp_stream", mcp_stream}}};
 
 inline void require(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);

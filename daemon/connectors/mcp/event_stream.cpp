@@ -34,7 +34,7 @@ void EventStream::take_line(std::string_view line, std::vector<std::string>& eve
   auto value = line.substr(std::min(field.size() + 1, line.size()));
   if (value.starts_with(' ')) value.remove_prefix(1);
   if (field == "data") data_.append(value).append("\n");
-  if (field == "id") id_ = value;
+  if (field == "id" && !value.contains('\0')) id_ = value;
   if (const auto wait = to_number<uint32_t>(value); wait && field == "retry") retry_ = Duration(*wait);
 }
 
