@@ -146,6 +146,17 @@ def test_a_setgid_project_keeps_working(me):
     me.inside("chmod u+s f", code=1)
 
 
+def test_the_setgid_bit_is_refused_where_it_could_give_roots_group(shared):
+    root = Client(shared, User("root"))
+    root.add_project("chmod 2770 .", folder=shared.root.with_name("roots-team")).install("shell")
+    root.inside("touch ours && chmod g+s ours")
+    plain = shared.root.with_name("roots-plain-folder")
+    Client(shared, User("root")).add_project(folder=plain)
+    root.run("agent", "access", "@shell", "--add-writable", plain)
+    assert "not permitted" in root.inside(f"touch {plain}/tool && chmod g+s {plain}/tool", code=1).stderr
+    assert not (plain / "tool").stat().st_mode & stat.S_ISGID
+
+
 def test_roots_setuid_files_are_read_only(shared):
     root = Client(shared, User("root"))
     root.add_project("cp /bin/true tool; chmod 4755 tool", folder=shared.root.with_name("roots-project")).install(
