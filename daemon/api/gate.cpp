@@ -63,7 +63,8 @@ void admit(const Request& request, const Op& op) {
   // A guest has its scopes, which the warden knows.
   if (!request.caller.is_guest) require_access(request, op);
   if (op.base == Base::project && request.project.empty() && !request.caller.project) {
-    fail(Reason::invalid, "{} works on a project; post it to /project/<id or slug>/rpc", op.name);
+    fail(Reason::invalid, "{} works on a project; name one with --project, or post it to /project/<id or slug>/rpc",
+         op.name);
   }
   if ((op.mode == Mode::session) != request.opens_session) {
     fail(Reason::invalid, "{} is served at <base>/{}", op.name,

@@ -4,7 +4,7 @@ set -eu
 # As a sandbox sees it: sudo's PATH may lack /usr/local, and a link from there into /opt or a home leads nowhere.
 PATH=/usr/local/bin:/usr/bin:/bin
 case $(realpath -q "$(command -v node)") in
-  /usr/*) version=$(node --version) ;;
+  /usr/*) version=$(node --version) || true ;;
   *) version= ;;
 esac
 major=${version%%.*}
