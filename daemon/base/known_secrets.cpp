@@ -104,8 +104,11 @@ std::string StreamMask::feed(std::string_view piece) {
   const auto end = last_bytes(text, bytes);
   const auto before =
       std::ranges::find_if(end | std::views::reverse, [&](char letter) { return is_space(letter) && spaces-- == 0; });
-  held_.assign(before.base(), end.end());
-  text.resize(text.size() - held_.size());
+  auto passed = text.size() - static_cast<size_t>(end.end() - before.base());
+  // What comes in whole lines goes on in whole lines.
+  if (text.ends_with('\n')) passed = std::string_view(text).substr(0, passed).rfind('\n') + 1;
+  held_ = text.substr(passed);
+  text.resize(passed);
   return text;
 }
 

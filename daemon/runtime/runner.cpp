@@ -53,8 +53,8 @@ void Runner::follow_rights(const Event& event) {
 
 // A secret is in no project, so its event concerns every run. A pick shows as a change of its app.
 void Runner::follow_secrets(const Event& event) {
-  if (!std::ranges::any_of(std::array{"karsa/secret/", "karsa/app/", "karsa/connection/", "karsa/ingress/"},
-                           [&](std::string_view noun) { return event.type.starts_with(noun); }))
+  if (!std::ranges::any_of(std::array{"karsa/secret/created", "karsa/app/", "karsa/connection/", "karsa/ingress/"},
+                           [&](std::string_view start) { return event.type.starts_with(start); }))
     return;
   for (const auto& [id, run] : active_) {
     if (!event.project || event.project == run->placement().project) run->secrets_changed();

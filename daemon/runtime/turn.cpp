@@ -33,7 +33,7 @@ void Turn::plan(std::function<void()> then) {
   try {
     context_.store.read_here([&](Transaction& tx) {
       plan_ = plan_turn(tx.db, context_.catalog, run_);
-      stream_mask_ = StreamMask(secrets_of(tx.db, placement().project));
+      stream_mask_ = errors_mask_ = StreamMask(secrets_of(tx.db, placement().project));
     });
   } catch (const std::exception& error) {
     return finish({RunStatus::failed, error.what()});
@@ -204,25 +204,40 @@ void Turn::session_started(std::string_view id) {
 
 void Turn::secrets_changed() {
   context_.store.read_here([&](Transaction& tx) { stream_mask_.add(secrets_of(tx.db, placement().project)); });
+  errors_mask_.add(stream_mask_.secrets());
 }
 
-void Turn::streamed(std::string_view text) {
-  if (!reply_to_check_) announce_text(stream_mask_.feed(text));
-}
+void Turn::streamed(std::string_view text) { pass_on(stream_mask_.feed(text)); }
 
-void Turn::announce_text(const std::string& text) {
+// A command's output reaches the transcript this way too, or two entries could each keep half a secret.
+void Turn::pass_on(std::string text) {
   if (text.empty()) return;
-  context_.announce(placement().project, "karsa/run/text",
-                    json::object{{"run_id", run_.str()}, {"chat_id", placement().chat.str()}, {"text", text}});
+  if (!reply_to_check_)
+    context_.announce(placement().project, "karsa/run/text",
+                      json::object{{"run_id", run_.str()}, {"chat_id", placement().chat.str()}, {"text", text}});
+  if (!is_long_lived(plan_.harness.manifest->harness)) add_entry(EntryKind::output, std::move(text));
+}
+
+void Turn::pass_on_what_is_held() {
+  pass_on(stream_mask_.finish());
+  add_entry(EntryKind::diagnostic, errors_mask_.finish());
 }
 
 void Turn::record(EntryKind kind, std::string text) {
-  has_used_tools_ |= kind == EntryKind::tool;
-  if (kind == EntryKind::tool) announce_text(stream_mask_.finish());
-  if (kind == EntryKind::tool)
+  if (kind == EntryKind::tool) {
+    has_used_tools_ = true;
+    pass_on_what_is_held();
     recorder_.report().activity = excerpt(masked(text, stream_mask_.secrets()), kActivityBytes);
-  if (kind == EntryKind::output && is_long_lived(plan_.harness.manifest->harness))
+  } else if (kind == EntryKind::output) {
     recorder_.report().activity = "thinking…";
+  } else if (kind == EntryKind::diagnostic && !is_long_lived(plan_.harness.manifest->harness)) {
+    text = errors_mask_.feed(text);
+  }
+  add_entry(kind, std::move(text));
+}
+
+void Turn::add_entry(EntryKind kind, std::string text) {
+  if (text.empty()) return;
   recorder_.add_entry(kind, std::move(text));
   if (recorder_.transcript_bytes() > kMaxTranscriptBytes) {
     finish({RunStatus::failed, "it wrote over 64 MiB of output. Have it send long output to a file."});
@@ -273,15 +288,15 @@ void Turn::replied(std::string text) {
   std::string check;
   if (placement().is_for_a_task()) context_.store.read_here([&](Transaction& tx) { check = check_for(tx.db, run_); });
   if (check.empty()) return finish({RunStatus::completed, std::move(text)});
+  const auto worker = std::exchange(harness_, nullptr);
+  worker->detach();
+  record(EntryKind::tool, "check: " + check);  // which can end the turn
   reply_to_check_ = std::move(text);
   stall_timer_ = nullptr;
   provider_.succeeded();
   plan_.harness.manifest = &context_.catalog.manifest("shell");
   plan_.harness.config = {.stall_time = plan_.harness.config.stall_time};
   plan_.prompt.text = check;
-  const auto worker = std::exchange(harness_, nullptr);
-  worker->detach();
-  record(EntryKind::tool, "check: " + check);  // which can end the turn
   metering_.stop();
   worker->stop([self = shared_from_this()] { self->launch(); });
 }
@@ -312,7 +327,7 @@ void Turn::fail_with(const std::string& cause) {
 
 void Turn::finish(Outcome outcome) {
   if (std::exchange(finished_, true)) return;
-  announce_text(stream_mask_.finish());
+  pass_on_what_is_held();
   stall_timer_ = nullptr;
   const bool went_well = outcome.status == RunStatus::completed && is_long_lived(plan_.harness.manifest->harness);
   auto harness = std::exchange(harness_, nullptr);

@@ -47,7 +47,9 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   void use_model(const std::string& model);
   void find_harness();
   void wait_for_login();
-  void announce_text(const std::string& text);
+  void pass_on(std::string text);
+  void pass_on_what_is_held();
+  void add_entry(EntryKind kind, std::string text);
   void let_go_of_harness();
   void replied(std::string text);
   void launch();
@@ -70,6 +72,7 @@ class Turn : public ActiveRun, private HarnessObserver, public std::enable_share
   std::shared_ptr<LiveHarness> harness_;
   ProviderWatch provider_;
   StreamMask stream_mask_;
+  StreamMask errors_mask_;  // of a command's standard error
   std::chrono::steady_clock::time_point last_activity_;
   Watch stall_timer_;
   std::optional<std::string> reply_to_check_;  // set while the task's check runs

@@ -161,6 +161,17 @@ def test_a_secret_that_is_made_during_a_turn_is_masked_in_its_stream(me):
     piece = next(line for line in events if b"karsa/run/text" in line and line.startswith(b"data"))
     assert json.loads(piece[6:])["payload"]["text"].startswith("[secret]")
     assert asking.wait(30) == 0
+    log = me.run("run", "log", me.runs()[0]["id"]).stdout
+    assert "[secret] and the end" in log and "value of" not in log
+
+
+def test_a_secret_that_a_command_complains_of_in_two_pieces_is_masked(me):
+    me.call("secret/create", frontmatter={"title": "cut"}, value="first-half-second-half")
+    line = "printf first-ha'lf-' >&2; sleep 0.3; printf sec'ond-half' >&2; echo done"
+    me.install("command", settings=[f"command={line}"])
+    assert me.ask("@command", "go") == "done"
+    log = me.run("run", "log", me.runs()[0]["id"]).stdout
+    assert "[secret]" in log and "-half" not in log
 
 
 def test_a_secret_is_masked_only_where_it_belongs(me):

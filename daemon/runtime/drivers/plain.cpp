@@ -51,11 +51,10 @@ class PlainDriver : public Driver {
 
   void pass_on(size_t bytes) {
     if (bytes == 0) return;
-    auto text = to_utf8(std::string_view(unread_).substr(0, bytes));
+    const auto text = to_utf8(std::string_view(unread_).substr(0, bytes));
     unread_.erase(0, bytes);
     reply_ += text;
     events_.streamed(text);
-    events_.record(EntryKind::output, std::move(text));
   }
 
   std::string whole_reply() {
