@@ -56,7 +56,7 @@ std::vector<std::string> heard_in(std::string_view stream, unsigned char choice,
 void harness_stream(std::string_view bytes) {
   if (bytes.empty()) return;
   const auto choice = static_cast<unsigned char>(bytes.front());
-  require(heard_in(bytes.substr(1), choice, 1U << 20U) == heard_in(bytes.substr(1), choice, 1 + (bytes.size() % 61)),
+  require(heard_in(bytes.substr(1), choice, 1U << 20U) == heard_in(bytes.substr(1), choice, piece_size_for(bytes)),
           "it does not matter where a stream is cut");
 }
 

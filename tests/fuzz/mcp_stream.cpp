@@ -20,7 +20,7 @@ auto read_in_pieces(std::string_view bytes, size_t piece) {
 }  // namespace
 
 void mcp_stream(std::string_view bytes) {
-  require(read_in_pieces(bytes, bytes.size()) == read_in_pieces(bytes, 1 + (bytes.size() % 61)),
+  require(read_in_pieces(bytes, bytes.size()) == read_in_pieces(bytes, piece_size_for(bytes)),
           "it does not matter where a stream is cut");
 }
 

@@ -18,7 +18,7 @@ Tokens counted_in(std::string_view stream, size_t piece) {
 
 void provider_stream(std::string_view bytes) {
   const auto tokens = counted_in(bytes, bytes.size());
-  require(tokens == counted_in(bytes, 1 + (bytes.size() % 61)), "it does not matter where a stream is cut");
+  require(tokens == counted_in(bytes, piece_size_for(bytes)), "it does not matter where a stream is cut");
   require(std::min({tokens.input, tokens.output, tokens.cache_read, tokens.cache_write, tokens.total()}) >= 0,
           "no reply gives budget back");
   const auto message = provider_message(bytes);

@@ -31,6 +31,9 @@ inline constexpr std::array<Target, 8> kTargets{{{"helper_message", helper_messa
                                                  {"imap_response", imap_response},
                                                  {"mcp_stream", mcp_stream}}};
 
+// From 1 to 61, and small enough to cut the input.
+inline size_t piece_size_for(std::string_view bytes) { return 1 + (bytes.size() / 3 % 61); }
+
 inline void require(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);
 }
