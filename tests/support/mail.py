@@ -11,6 +11,7 @@ import socketserver
 import ssl
 import subprocess
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
@@ -162,10 +163,24 @@ class OldServer(socketserver.BaseRequestHandler):
             in_background(pass_answers)
             for line in client.makefile("rb"):
                 provider.relayed.append(line)
-                if b"SEARCH CHARSET" in line:
-                    client.sendall(line.split()[0] + b" NO [BADCHARSET (US-ASCII)] Not supported.\r\n")
-                else:
+                if not self.answer_itself(client, line):
                     dovecot.sendall(line)
+
+    def answer_itself(self, client, line):
+        if b"SEARCH CHARSET" in line:
+            client.sendall(line.split()[0] + b" NO [BADCHARSET (US-ASCII)] Not supported.\r\n")
+            return True
+
+
+class EndlessServer(OldServer):
+    """Its answer to a search has no end."""
+
+    def answer_itself(self, client, line):
+        if b"SEARCH" in line and b"endless" in line:
+            with suppress(OSError):
+                while True:
+                    client.sendall(b"* OK " * 200_000)
+            return True
 
 
 class Provider:
@@ -182,6 +197,7 @@ class Provider:
         in_background(self.loop.run_forever)
         self.token_url = f"http://127.0.0.1:{self.serve(ThreadingHTTPServer, Tokens)}"
         self.old_imaps = self.serve(socketserver.ThreadingTCPServer, OldServer)
+        self.endless_imaps = self.serve(socketserver.ThreadingTCPServer, EndlessServer)
         self.start_dovecot()
 
     def make_certificates(self):

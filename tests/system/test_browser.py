@@ -273,6 +273,14 @@ def test_a_page_with_too_much_text_or_too_many_frames_options_or_tabs(scene):
     assert "no page before" in refusal(agent.call, "back").message
 
 
+def test_a_page_that_gives_too_much_at_once_closes_the_browser(scene):
+    _, shop, agent = scene
+    huge = """<body><script>const frame = document.createElement('iframe');
+        frame.name = 'a'.repeat(49 << 20); frame.srcdoc = 'x'; document.body.append(frame)</script>"""
+    assert "over 48 MiB" in refusal(show, shop, agent, huge).message
+    assert "small" in show(shop, agent, "small")["text"]
+
+
 def test_no_payment_or_submission_among_100_model_labelled_forms_runs_unasked(scene):
     owner, shop, agent = scene
     for name, least_finance, most_asked in (("seen", 19, 0), ("unseen", 17, 5)):

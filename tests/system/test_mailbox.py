@@ -370,6 +370,14 @@ def test_each_new_mail_is_one_event_through_a_kill_and_a_renumbering(owner, box)
         assert "renumbered" in refusal(owner, f"mail/{method}", id=stale)
 
 
+def test_an_answer_without_an_end_is_given_up(owner, box):
+    box.put(letter("short"))
+    connect(owner, box, imap=f"imaps://127.0.0.1:{box.provider.endless_imaps}")
+    with pytest.raises(RpcError, match="over 64 MiB"):
+        found(owner, subject="endless")
+    assert found(owner, subject="short") == ["short"]
+
+
 def test_a_server_without_idle_move_or_utf8_search(owner, box):
     box.put(letter("Grüße", "Straße"))
     box.fill(plain_letters(["Gruesse"] * 510))

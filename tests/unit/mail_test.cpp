@@ -156,6 +156,8 @@ TEST(Mail, ImapKeepsTextApartFromSyntax) {
       json::serialize(parse_response("1 FETCH (FLAGS () BODY[HEADER.FIELDS (TO)]<0> {3}\r\n)\"( X \"a\\\"\")\r\n")),
       R"j(["1","FETCH",["FLAGS",[],"BODY[HEADER.FIELDS (TO)]<0>",")\"(","X","a\""]])j");
   for (const auto* bad : {"(", ")", "\"a", "{9}\r\nab", "{x"}) EXPECT_THROW(parse_response(bad), Error) << bad;
+  EXPECT_NO_THROW(parse_response(std::string(31, '(') + std::string(31, ')')));
+  EXPECT_THROW(parse_response(std::string(32, '(') + std::string(32, ')')), Error);
   for (const auto& [name, wire] : Rows{{"台北/日本語", "&U,BTFw-/&ZeVnLIqe-"}, {"R&D", "R&-D"}, {"😀", "&2D3eAA-"}}) {
     EXPECT_EQ(to_folder_wire(name), wire);
     EXPECT_EQ(from_folder_wire(wire), name);

@@ -70,6 +70,14 @@ TEST_F(Turns, WorkBeyondTheConcurrencyLimitWaits) {
   EXPECT_THAT(prompt(), testing::ContainsRegex("second\n\n.karsa from=@ann .* third$"));
 }
 
+TEST_F(Turns, ATurnTakesTwentyMessagesAndTheNextTheRest) {
+  for (int number = 0; number <= 21; ++number) post("a", fmt::format("number {}.", number));
+  finish();
+  EXPECT_THAT(prompt(), testing::AllOf(HasSubstr("number 1."), testing::EndsWith("number 20.")));
+  finish();
+  EXPECT_THAT(prompt(), testing::EndsWith("number 21."));
+}
+
 TEST_F(Turns, AMessageThatKeepsBeingCutOffIsGivenUpOpenly) {
   post("a", "hello");
   for (int restart = 0; restart < 3; ++restart) store.write_and_wait(recover_runs);
