@@ -156,9 +156,10 @@ class OldServer(socketserver.BaseRequestHandler):
         with socket.create_connection(("127.0.0.1", provider.imap)) as dovecot:
 
             def pass_answers():
-                for line in dovecot.makefile("rb"):
-                    hidden = line.replace(b" IDLE", b"").replace(b" MOVE", b"")
-                    client.sendall(hidden if b"CAPABILITY" in line else line)
+                with suppress(OSError):  # the client may have gone
+                    for line in dovecot.makefile("rb"):
+                        hidden = line.replace(b" IDLE", b"").replace(b" MOVE", b"")
+                        client.sendall(hidden if b"CAPABILITY" in line else line)
 
             in_background(pass_answers)
             for line in client.makefile("rb"):
