@@ -190,6 +190,7 @@ OPS = dict(collection_cases()) | {
     "task/calendar": {},
     "task/export": {},
     "task/occurrences": WEEKLY,
+    "task/run": {"id": "{new_series}"},
     "task/why": {"id": "{task}"},
     "telegram/list": {},
     "time/resolve": {"phrase": "mon 09:00"},
@@ -207,7 +208,7 @@ OPS = dict(collection_cases()) | {
 OUTSIDE = "needs a connection to an outside service, whose time it would be"
 # A first word stands for the rest of its family.
 OPS_LEFT_OUT = {
-    **dict.fromkeys(["browser", "connection/check", "github", "mail", "telegram", "tool"], OUTSIDE),
+    **dict.fromkeys(["browser", "connection/check", "git/push", "github", "mail", "telegram", "tool"], OUTSIDE),
     "agent/login": "needs a harness's CLI, and only says how to run it",
     "agent/exec": "a stream, which is timed as the command `agent exec`",
     "file/put": "a stream, which is timed as the command `file put`",

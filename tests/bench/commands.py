@@ -10,6 +10,7 @@ approvals answer {new_question} Yes; approvals rules; approvals forget {new_rule
 task add Briefing --when 2099-01-05 --repeat weekly; task list; task list --all; task list --to resting
 task show {task}; task edit {task} --title {name}; task retry {failed_task}; task cancel {new_task}
 task done {new_task}; task delete {new_task}; task why {task}; task calendar; task export --ics
+task run {new_series}
 project add {new_folder}; project list; project show; project update --check true; project use {project}
 project delete {new_project}; project members; project invite {outsider}; project uninvite {invited}
 app search; app install shell --as {app_name}; app list; app show shell; app check shell; app upgrade {harness}
@@ -22,7 +23,7 @@ agent handoff @resting --summary {name}; agent stop resting; agent start command
 agent send @resting {name}; agent inbox resting
 skill add {skill_folder}; skill import {skill_folder}; skill list; skill show {skill}; skill enable {skill}
 skill disable {skill}; skill remove {new_skill}
-workspace create {workspace_name}; workspace list; workspace ls; workspace show {workspace}
+workspace create {workspace_name}; workspace list; workspace show {workspace}
 workspace remove {new_workspace} --discard; workspace progress --workspace {workspace} {name}
 workspace leave resting; workspace join {workspace} resting; workspace message --workspace {workspace} {name}
 peer ls; peer diff {workspace}; peer read {workspace} a.txt
@@ -77,7 +78,7 @@ COMMANDS = [Case(words.strip()) for line in PLAIN.strip().splitlines() for words
 ]
 
 COMMANDS_LEFT_OUT = {
-    **dict.fromkeys(["connection check", "connection tools", "telegram"], OUTSIDE),
+    **dict.fromkeys(["connection check", "connection tools", "github", "push", "telegram"], OUTSIDE),
     "agent edit": "waits for an editor; `agent update` makes the same call",
     "agent login": "waits for a login at the provider",
     "chat": "waits at a terminal; `ask` makes the same calls",

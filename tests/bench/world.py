@@ -160,6 +160,11 @@ class World:
     link = property(lambda self: self.call("chat/link", id="ops")["link"])
 
     new_task = property(lambda self: self.create("task", title="Tidy up"))
+    new_series = property(
+        lambda self: self.create(
+            "task", title="A", status="ready", when="2099-01-05T09:00:00Z", repeat="FREQ=WEEKLY", assignee_id="resting"
+        )
+    )
     failed_task = property(lambda self: self.create("task", title="Tidy up", status="failed", assignee_id="resting"))
     new_chat = property(lambda self: self.create("chat", title="Builds"))
     new_message = property(lambda self: self.create("message", "Noted.", chat_id=self.chat, to=["resting"]))
